@@ -1,0 +1,50 @@
+# Prepares the patched PostgreSQL tree and builds it as a subproject.
+#
+# PostgreSQL's own options take its prefix, as in -Dpostgresql:cassert=true.
+
+project('postgresql-io-pool', 'c',
+  license: 'PostgreSQL',
+  meson_version: '>=1.0',
+  # A subproject's default buildtype and prefix are ignored, so repeat them.
+  default_options: [
+    'buildtype=debugoptimized',
+    'prefix=/usr/local/pgsql',
+    'warning_level=1',
+  ],
+)
+
+fs = import('fs')
+python = find_program('python3')
+
+tree = get_option('stock') ? 'postgresql-stock' : 'postgresql'
+prepared = run_command(python, files('fork'), 'prepare',
+  get_option('stock') ? ['--stock'] : [], check: false)
+if prepared.returncode() != 0
+  error(prepared.stderr().strip())
+endif
+
+# Reading a file makes meson configure again when it changes, which brings the
+# tree up to date before anything is compiled.
+foreach input : prepared.stdout().strip().split('\n')
+  fs.read(input)
+endforeach
+
+postgresql = subproject(tree, default_options: [
+  'liburing=' + (host_machine.system() == 'linux' ? 'enabled' : 'disabled'),
+  'tap_tests=enabled',
+])
+
+# PostgreSQL's default test setup, but able to run as root.
+add_test_setup('unprivileged',
+  is_default: true,
+  exe_wrapper: [find_program('tools/unprivileged'), meson.project_build_root()],
+  exclude_suites: postgresql.get_variable('running_suites'),
+)
+
+test('tools', python,
+  args: ['-B', '-m', 'unittest', 'discover', '--start-directory', 'tests',
+         '--top-level-directory', '.'],
+  workdir: meson.current_source_dir() / 'tools',
+  suite: 'tools',
+  timeout: 300,
+)

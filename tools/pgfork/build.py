@@ -1,0 +1,124 @@
+"""Configuring, compiling, installing and testing through the root meson.build."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .process import capture, show, step
+from .project import ForkError, Project
+from .tree import prepare
+
+# Holds the arguments that a build directory was configured with.
+ARGUMENTS = "fork-arguments.json"
+
+TEST_OPTIONS = ("-Dcassert=true", "-Dinjection_points=true")
+
+
+def qualify(options: Sequence[str], tree: Path) -> list[str]:
+    """Direct -DNAME=VALUE at the subproject when NAME is one of PostgreSQL's options."""
+    theirs = re.findall(r"^option\('(\w+)'", (tree / "meson_options.txt").read_text(), re.MULTILINE)
+    qualified = []
+    for option in options:
+        match = re.fullmatch(r"-D(?:postgresql:)?(\w+)=(.*)", option, re.DOTALL)
+        if match and match[1] in theirs:
+            qualified.append(f"-D{tree.name}:{match[1]}={match[2]}")
+        else:
+            qualified.append(option)
+    return qualified
+
+
+@dataclass(frozen=True)
+class Build:
+    project: Project
+    name: str
+    options: Sequence[str] = ()
+    stock: bool = False
+
+    @property
+    def directory(self) -> Path:
+        return self.project.work / f"build-{self.name}"
+
+    def configure(self) -> None:
+        prepare(self.project, self.stock)
+        arguments = qualify(self.options, self.project.tree(self.stock))
+        if self.stock:
+            arguments.append("-Dstock=true")
+
+        # Start again when the options differ: meson would remember old ones.
+        record = self.directory / ARGUMENTS
+        if record.exists() and json.loads(record.read_text()) == arguments:
+            return
+        step(f"Configuring the {self.name} build")
+        shutil.rmtree(self.directory, ignore_errors=True)
+        capture(["meson", "setup", self.directory, *arguments], cwd=self.project.root)
+        record.write_text(json.dumps(arguments))
+
+    def compile(self, *targets: str) -> None:
+        self.configure()
+        step(f"Compiling the {self.name} build")
+        command = ["ninja", "-C", str(self.directory), *targets]
+        # Without this, ccache would not share objects between build directories.
+        env = {"CCACHE_NOHASHDIR": "1", **os.environ}
+        if sys.stdout.isatty():
+            show(command, env=env)
+            return
+
+        # In a log, a line for every tenth is progress enough.
+        env["NINJA_STATUS"] = "[%f/%t] "
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as ninja:
+            assert ninja.stdout
+            reported = 0
+            for line in ninja.stdout:
+                status = re.match(r"\[(\d+)/(\d+)\] ", line)
+                tenths = 10 * int(status[1]) // int(status[2]) if status else reported
+                if not status or tenths != reported:
+                    print(line, end="", file=sys.stderr, flush=True)
+                reported = tenths
+        if ninja.returncode != 0:
+            raise ForkError(f"the {self.name} build failed")
+
+    def install(self) -> None:
+        self.compile()
+        step(f"Installing the {self.name} build")
+        capture(["meson", "install", "-C", self.directory, "--no-rebuild", "--only-changed"])
+
+    def test(self, suites: Sequence[str]) -> None:
+        self.configure()
+        selection = self.select(suites)
+        self.compile("all", "meson-test-prereq")
+        step("Testing")
+        show(["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs",
+              *selection])
+
+    def select(self, suites: Sequence[str]) -> list[str]:
+        if not suites:
+            return []
+        # Let meson notice a suite that has just been added.
+        capture(["ninja", "-C", self.directory, "build.ninja"])
+        tests = json.loads(capture(["meson", "introspect", "--tests", self.directory]))
+        known = {suite.partition(":")[2]: suite for test in tests for suite in test["suite"]}
+        unknown = [suite for suite in suites if suite not in known]
+        if unknown:
+            choices = sorted(name for name in known if not name.endswith("-running"))
+            raise ForkError(f"no suite named {', '.join(unknown)}; there are: {' '.join(choices)}")
+        return [f"--suite={known[suite]}" for suite in ("setup", *suites)]
+
+
+def test_build(project: Project, options: Sequence[str] = ()) -> Build:
+    return Build(project, "test", [*TEST_OPTIONS, *options])
+
+
+def private_install(project: Project, stock: bool = False) -> Path:
+    """Install optimised binaries for our own use, and return their prefix."""
+    name = "stock" if stock else "fork"
+    prefix = project.work / f"install-{name}"
+    Build(project, name, [f"--prefix={prefix}"], stock).install()
+    return prefix

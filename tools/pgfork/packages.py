@@ -1,0 +1,67 @@
+"""The system packages that each command needs."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from .process import quoted, show, step
+from .project import ForkError
+
+# Debian's and Ubuntu's names.
+SOURCE = ("bzip2", "ca-certificates", "git")
+BUILD = (
+    *SOURCE, "bison", "ccache", "flex", "gcc", "libc6-dev", "libicu-dev", "libipc-run-perl",
+    "libreadline-dev", "liburing-dev", "make", "meson", "ninja-build", "perl", "pkg-config",
+    "zlib1g-dev",
+)
+LINT = (*BUILD, "libperl-critic-perl", "python3-venv", "shellcheck")
+SLOW_DEVICE = ("e2fsprogs", "fuse3", "libfuse3-dev", "mount")
+
+
+def missing(packages: Sequence[str]) -> list[str]:
+    listing = subprocess.run(
+        ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages],
+        capture_output=True, text=True, check=False,
+    ).stdout.splitlines()
+    return [name for name in packages if f"{name} installed" not in listing]
+
+
+def ensure(packages: Sequence[str]) -> None:
+    """Install what is missing, asking first if there is someone to ask."""
+    if not shutil.which("dpkg-query"):
+        step(f"Not a Debian system, so assuming that you have: {' '.join(packages)}")
+        return
+    wanted = missing(packages)
+    if not wanted:
+        return
+
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    update = [*sudo, "apt-get", "update"]
+    install = [*sudo, "apt-get", "install", "-y", "--no-install-recommends", *wanted]
+    refusal = ForkError(
+        f"packages are missing; install them with:\n    {quoted(update)} && {quoted(install)}"
+    )
+    if sudo and not (sys.stdin.isatty() and shutil.which("sudo")):
+        raise refusal
+    if sys.stdin.isatty():
+        try:
+            answer = input(f"Missing: {' '.join(wanted)}\nInstall with apt-get? [y/N] ")
+        except EOFError:
+            answer = ""
+        if answer.strip().lower() not in ("y", "yes"):
+            raise refusal
+
+    step(f"Installing {' '.join(wanted)}")
+    try:
+        show(update)
+    except ForkError as error:
+        # One broken third-party source does not keep us from Debian's.
+        step(f"{error}; trying with the package lists that we have")
+    try:
+        show(install, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+    except ForkError as error:
+        raise refusal from error
