@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 from . import packages
-from .build import Build, test_build
+from .build import Build, private_install, test_build
 from .checkout import checkout, refresh
+from .demo import run_demo
+from .lint import lint
 from .process import run_main, step
 from .project import Project
 from .tree import prepare
@@ -27,6 +29,8 @@ def make_parser() -> argparse.ArgumentParser:
 
     passed_on = "Other options go to meson setup, such as -Dssl=openssl or --buildtype=release."
 
+    add("run", "build, then watch the pool grow and shrink on a scratch cluster")
+
     test = add("test", "run the tests, with assertions and injection points", passed_on)
     test.add_argument("suites", nargs="*", metavar="SUITE",
                       help="run only these, such as test_io_pool or regress")
@@ -36,6 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     install.add_argument("--stock", action="store_true",
                          help="build PostgreSQL without our series, with the same flags")
 
+    add("lint", "check our code with pgindent, the compiler and the linters")
     add("checkout", "make a git repository: upstream, then one commit a patch").add_argument(
         "directory", type=Path, metavar="DIR")
     add("refresh", "write a checkout's edits back to patches/ and src/").add_argument(
@@ -57,7 +62,13 @@ def join_meson_options(words: list[str]) -> list[str]:
 
 
 def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str]) -> None:
-    if args.command == "test":
+    if args.command == "run":
+        packages.ensure(packages.BUILD)
+        run_demo(project, private_install(project))
+    elif args.command == "lint":
+        packages.ensure(packages.LINT)
+        lint(project)
+    elif args.command == "test":
         packages.ensure(packages.BUILD)
         test_build(project, meson_options).test(args.suites)
     elif args.command == "install":

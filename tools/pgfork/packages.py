@@ -18,8 +18,8 @@ BUILD = (
     "libreadline-dev", "liburing-dev", "make", "meson", "ninja-build", "perl", "pkg-config",
     "zlib1g-dev",
 )
-LINT = (*BUILD, "libperl-critic-perl", "python3-venv", "shellcheck")
-SLOW_DEVICE = ("e2fsprogs", "fuse3", "libfuse3-dev", "mount")
+SLOW_DEVICE = ("e2fsprogs", "libfuse3-dev", "mount")
+LINT = (*BUILD, "libfuse3-dev", "libperl-critic-perl", "shellcheck")
 
 
 def missing(packages: Sequence[str]) -> list[str]:

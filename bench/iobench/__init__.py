@@ -1,0 +1,1 @@
+"""The code behind bench/run."""

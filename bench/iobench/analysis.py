@@ -1,0 +1,165 @@
+"""From a case's runs to the figures and verdicts that every report shows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from statistics import median
+
+from .contenders import CONTROL, OURS
+from .model import BEST_FIXED_POOL, BEST_STOCK, Claim
+from .results import CaseResult, Results, Run
+from .stats import MIN_ROUNDS, Ratio, paired_ratio
+
+GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+"}
+COLUMNS = ("contender", "per second", "fork / this [interval]", "fork", "p50 ms", "p99 ms",
+           "CPU ms", "switches", "MB", "workers")
+
+
+def contenders(results: Results, case: CaseResult) -> list[str]:
+    return [name for name in results.contenders if runs_of(case, name)]
+
+
+def runs_of(case: CaseResult, contender: str) -> list[Run]:
+    return [run for run in case.runs if run.contender == contender]
+
+
+def ratio(case: CaseResult, load: str, subject: str, against: str) -> Ratio | None:
+    def by_round(name: str) -> dict[int, float]:
+        return {run.round: run.loads[load].per_second for run in runs_of(case, name)}
+
+    return paired_ratio(by_round(subject), by_round(against))
+
+
+def control(case: CaseResult, load: str) -> Ratio | None:
+    return ratio(case, load, OURS, CONTROL)
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def settled_pool(runs: list[Run]) -> str:
+    """Describe the second half of each run: the usual size, and for ours its reason."""
+    samples = [sample for run in runs for sample in run.pool[len(run.pool) // 2:]]
+    if not samples:
+        return ""
+    size = median(sample.target or sample.workers for sample in samples)
+    reason = Counter(sample.reason for sample in samples).most_common(1)[0][0]
+    return f"{size:.0f}" + (f" ({reason})" if reason else "")
+
+
+def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]]:
+    """One row of COLUMNS for each contender.  Costs go with the first load."""
+    rows = []
+    for name in contenders(results, case):
+        runs = runs_of(case, name)
+        versus = ratio(case, load, OURS, name) if name != OURS else None
+        verdict = ""
+        if versus and name != CONTROL:
+            verdict = ("loses", "same", "wins")[versus.direction(control(case, load)) + 1]
+        costs = (
+            number(median(run.cpu_ms_per_query for run in runs)),
+            number(median(run.switches_per_query for run in runs)),
+            number(median(run.memory_mb for run in runs)),
+            settled_pool(runs),
+        )
+        rows.append((
+            name,
+            number(median(run.loads[load].per_second for run in runs)),
+            str(versus or ""),
+            verdict,
+            number(median(run.loads[load].p50_ms for run in runs)),
+            number(median(run.loads[load].p99_ms for run in runs)),
+            *(costs if load == case.loads[0] else [""] * len(costs)),
+        ))
+    return rows
+
+
+def heading(case: CaseResult, load: str) -> str:
+    noise = control(case, load)
+    if noise is None or noise.rounds < MIN_ROUNDS:
+        return f"{load}: too few rounds of the control to claim any difference"
+    return (f"{load}: {noise.rounds} rounds, {noise.confidence:.0%} intervals; "
+            f"identical servers differ by up to {noise.spread - 1:.0%}")
+
+
+def judge(results: Results, case: CaseResult, claim: Claim) -> str:
+    load = claim.load or case.loads[0]
+    pattern = GROUPS.get(claim.against, re.escape(claim.against))
+    ratios = {
+        name: found
+        for name in contenders(results, case)
+        if re.fullmatch(pattern, name) and (found := ratio(case, load, claim.subject, name))
+    }
+    if claim.at_least is None:
+        statement = f"{claim.subject} loses to {claim.against} ({load})"
+    else:
+        statement = f"{claim.subject} gets {claim.at_least:.2f} of {claim.against} ({load})"
+    if not ratios:
+        return f"NOT RUN: {statement}"
+
+    best = min(ratios, key=lambda name: ratios[name].median)
+    found = ratios[best]
+    loses = found.direction(control(case, load)) < 0
+    if found.rounds < MIN_ROUNDS or control(case, load) is None:
+        outcome = "UNDECIDED"
+    elif claim.at_least is None:
+        outcome = "REPRODUCED" if loses else "NOT REPRODUCED"
+    elif claim.at_least == 1:
+        outcome = "MISSED" if loses else "MET"
+    else:
+        outcome = "MET" if found.median >= claim.at_least else "MISSED"
+    among = f" of {best}, among {len(ratios)} run" if claim.against in GROUPS else ""
+    return f"{outcome}: {statement}: {found}{among}"
+
+
+def notes(results: Results, case: CaseResult) -> list[str]:
+    """Everything about a case that is not in its tables."""
+    lines = [judge(results, case, claim) for claim in case.claims if case.runs]
+    shares = []
+    for name in contenders(results, case):
+        each = [run.loads[case.loads[0]].per_second / run.fio_per_second
+                for run in runs_of(case, name) if run.fio_per_second]
+        if each:
+            shares.append(f"{name} {median(each):.0%}")
+    if shares:
+        lines.append(f"Share of what fio reads from the device: {', '.join(shares)}")
+    for label, reasons in (("SKIPPED", case.skipped), ("FAILED", case.failed)):
+        for reason in dict.fromkeys(reasons.values()):
+            names = ", ".join(name for name in reasons if reasons[name] == reason)
+            lines.append(f"{label} for {names}: {reason}")
+    return lines
+
+
+def preamble(results: Results) -> list[str]:
+    lines = [f"Profile {results.profile}, begun {results.began}"]
+    if not results.complete:
+        lines.append("Interrupted: only the rounds that finished are shown")
+    lines += [f"{name.replace('_', ' ')}: {value}" for name, value in results.host.items()]
+
+    def compiled(contender: str) -> str:
+        about = results.contenders[contender]
+        assertions = about["settings"].get("debug_assertions") == "on"
+        return f"{about.get('flags', 'unknown')}{', assertions' if assertions else ''}"
+
+    for name, about in results.contenders.items():
+        options = "".join(f", {key}={value}" for key, value in about["options"].items())
+        lines.append(f"{name}: {about['version']}{options}")
+        if OURS in results.contenders and compiled(name) != compiled(OURS):
+            lines[-1] += f"; build flags differ: {compiled(name)} against {compiled(OURS)}"
+    lines += [f"SKIPPED {name}: {reason}" for name, reason in results.skipped.items()]
+    return lines
+
+
+def losses(results: Results) -> list[str]:
+    """List every place where our default loses to something that is not ours."""
+    return [
+        f"{case.scenario}, {case.name}, {load}: {found} of {name}"
+        for case in results.cases
+        for load in case.loads
+        for name in contenders(results, case)
+        if not name.startswith(OURS)
+        and (found := ratio(case, load, OURS, name))
+        and found.direction(control(case, load)) < 0
+    ]

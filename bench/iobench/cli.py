@@ -1,0 +1,176 @@
+"""The command line of bench/run."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from pgfork import packages
+from pgfork.build import private_install
+from pgfork.cluster import Scratch
+from pgfork.janitor import Janitor
+from pgfork.process import capture, run_main, step
+from pgfork.project import ForkError, Project
+from pgfork.venv import environment_for
+
+from . import analysis, host, text
+from .contenders import CONTROL, OURS, QUICK, Contender, built_in, parse_contender
+from .model import Profile, Scenario, load_scenarios
+from .results import Results
+from .runner import Runner
+
+BENCH = Path(__file__).resolve().parents[1]
+
+# Rounds, and seconds for each timed run.
+PROFILES = {"smoke": (1, 0.2), "quick": (6, 0.7), "thorough": (31, 1.0), "full": (31, 10.0)}
+
+
+def positive(value: str) -> int:
+    if not value.isdecimal() or int(value) < 1:
+        raise argparse.ArgumentTypeError(f'"{value}" is not a whole number above 0')
+    return int(value)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description="See where each I/O method wins and loses on this machine.",
+        epilog="By default this compares the fork with stock's worker and sync methods.",
+    )
+    add = parser.add_argument
+    add("scenarios", nargs="*", metavar="SCENARIO[:TEXT]",
+        help="run only these; with TEXT, only the cases whose names contain it")
+    add("--list", action="store_true", help="list the scenarios and their cases")
+    profiles = parser.add_mutually_exclusive_group()
+    for name, summary in (
+        ("thorough", "every case and contender, with enough rounds to judge targets"),
+        ("full", "the same at the reports' own sizes, as far as memory allows"),
+        ("smoke", "one tiny round, to see that it all works"),
+    ):
+        profiles.add_argument(f"--{name}", dest="profile", action="store_const", const=name,
+                              default="quick", help=summary)
+    add("--rounds", type=positive, metavar="N", help="instead of the profile's number")
+    add("--contender", type=parse_contender, action="append", default=[],
+        metavar="NAME=PREFIX[,setting=value...]", help="add any installed PostgreSQL")
+    add("--against", metavar="NAME,...",
+        help="which built-in contenders to run beside the fork and its control")
+    add("--storage", type=Path, metavar="DIR", help="keep the data here (default: .work)")
+    add("--output", type=Path, metavar="DIR", help="write reports here (default: bench/results)")
+    add("--fork", type=Path, metavar="PREFIX", help="use these binaries instead of building")
+    add("--stock", type=Path, metavar="PREFIX", help="likewise for stock")
+    add("--no-page", action="store_true", help="leave out the HTML page, which needs matplotlib")
+    add("--report", type=Path, metavar="JSON", help="only write the reports for earlier results")
+    return parser
+
+
+def select_scenarios(known: dict[str, Scenario], words: list[str]) -> list[Scenario]:
+    chosen: dict[str, list[str]] = {}
+    for word in words or known:
+        name, _, part = word.partition(":")
+        if name not in known:
+            raise ForkError(f'no scenario named "{name}"; there are: {" ".join(known)}')
+        if not any(part in case.name for case in known[name].cases):
+            raise ForkError(f'in this profile, no case of {name} has "{part}" in its name')
+        chosen.setdefault(name, []).append(part)
+    return [
+        replace(known[name], cases=[c for c in known[name].cases if any(p in c.name for p in parts)])
+        for name, parts in chosen.items()
+    ]
+
+
+def select_contenders(args: argparse.Namespace, profile: Profile) -> list[Contender]:
+    """Check the names, and only then build what is missing."""
+    names = [contender.name for contender in built_in(Path(), Path())]
+    wanted = profile.choose(list(QUICK), names)
+    if args.against is not None:
+        wanted = [OURS, CONTROL, *filter(None, map(str.strip, args.against.split(",")))]
+    for name in wanted:
+        if name not in names:
+            raise ForkError(f'no built-in contender named "{name}"; there are: {" ".join(names)}')
+    for contender in args.contender:
+        if contender.name in names:
+            raise ForkError(f'there is already a contender named "{contender.name}"')
+        names.append(contender.name)
+
+    if not (args.fork and args.stock):
+        packages.ensure(packages.BUILD)
+    fork = args.fork or private_install(Project.here())
+    stock = args.stock or private_install(Project.here(), stock=True)
+    ours = built_in(fork.absolute(), stock.absolute())
+    return [*(contender for contender in ours if contender.name in wanted), *args.contender]
+
+
+def write_reports(results: Results, path: Path, directory: Path, page: bool) -> None:
+    print("\n".join(text.loss_lines(results)), flush=True)
+    (directory / "summary.txt").write_text(text.summary(results), "utf-8")
+    if page:
+        python = Path(sys.executable)
+        if not importlib.util.find_spec("matplotlib"):
+            python = environment_for(Project.here(), BENCH / "requirements.txt") / "python"
+        modules = os.pathsep.join([str(BENCH), str(BENCH.parent / "tools")])
+        capture([python, "-m", "iobench.page", path, directory / "report.html"],
+                env={**os.environ, "PYTHONPATH": modules})
+    step(f"The reports are in {directory}")
+
+
+def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenario]) -> None:
+    output = args.output or BENCH / "results" / time.strftime("%Y%m%d-%H%M%S")
+    path = output / "results.json"
+    if path.exists():
+        raise ForkError(f"{path} already exists; choose another --output")
+    if args.storage and not args.storage.is_dir():
+        raise ForkError(f"--storage {args.storage} is not a directory")
+    contenders = select_contenders(args, profile)
+    output.mkdir(parents=True, exist_ok=True)
+    if not args.storage:
+        Project.here().work.mkdir(exist_ok=True)
+
+    results = Results(time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()), profile.name, {},
+                      {scenario.name: scenario.description for scenario in scenarios})
+    try:
+        with Janitor() as janitor:
+            scratch = Scratch(args.storage or Project.here().work, janitor)
+            results.host = host.describe(scratch.path)
+            runner = Runner(scratch, profile, results, path)
+            runner.admit(contenders)
+            print("\n".join(analysis.preamble(replace(results, complete=True))), flush=True)
+            runner.run(scenarios, contenders[0].bindir / "pgbench")
+    finally:
+        if results.cases:
+            results.save(path)
+            write_reports(results, path, output, not args.no_page)
+    if any(case.failed for case in results.cases):
+        raise ForkError("some runs failed; see FAILED above")
+
+
+def dispatch(args: argparse.Namespace) -> None:
+    if args.report:
+        results = Results.load(args.report)
+        print("\n".join(analysis.preamble(results)))
+        for case in results.cases:
+            print("\n".join(text.case_lines(results, case)))
+        output = args.output or args.report.parent
+        output.mkdir(parents=True, exist_ok=True)
+        write_reports(results, args.report, output, not args.no_page)
+        return
+
+    rounds, seconds = PROFILES[args.profile]
+    profile = Profile(args.profile, args.rounds or rounds, seconds, host.memory_bytes(),
+                      host.cores())
+    scenarios = select_scenarios(load_scenarios(BENCH / "scenarios", profile), args.scenarios)
+    if not args.list:
+        benchmark(args, profile, scenarios)
+        return
+    for scenario in scenarios:
+        print(f"{scenario.name}: {scenario.description.splitlines()[0]}")
+        for each in scenario.cases:
+            print(f"    {each.name}{' (needs root)' if each.dataset.emulated else ''}")
+
+
+def main() -> int:
+    args = make_parser().parse_intermixed_args()
+    return run_main("bench/run", lambda: dispatch(args))

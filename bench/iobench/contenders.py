@@ -1,0 +1,59 @@
+"""The servers to compare: a set of binaries, and settings for it."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pgfork.process import capture
+
+OURS = "fork"
+CONTROL = "fork-control"
+FIXED_POOLS = (2, 3, 8, 16, 32)
+QUICK = (OURS, CONTROL, "stock-3", "stock-sync")
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    prefix: Path
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def bindir(self) -> Path:
+        return self.prefix / "bin"
+
+    def build(self) -> dict[str, str]:
+        """Say what these binaries are, and how they were compiled."""
+        build = {"version": capture([self.bindir / "postgres", "--version"]).decode().strip()}
+        if (self.bindir / "pg_config").exists():
+            flags = capture([self.bindir / "pg_config", "--cflags"]).decode().split()
+            build["flags"] = " ".join(sorted({f for f in flags if re.match(r"-(O|m|flto)", f)}))
+        return build
+
+
+def built_in(fork: Path, stock: Path) -> list[Contender]:
+    return [
+        Contender(OURS, fork),
+        Contender(CONTROL, fork),
+        Contender("fork-sync", fork, {"io_method": "sync"}),
+        Contender("stock-sync", stock, {"io_method": "sync"}),
+        Contender("stock-io_uring", stock, {"io_method": "io_uring"}),
+        *(Contender(f"stock-{size}", stock, {"io_workers": str(size)}) for size in FIXED_POOLS),
+    ]
+
+
+def parse_contender(text: str) -> Contender:
+    """Parse NAME=PREFIX[,setting=value...].  A value may be a list, with commas."""
+    head, *pairs = re.split(r",\s*(?=[A-Za-z_][\w.]*\s*=)", text)
+    name, _, prefix = (part.strip() for part in head.partition("="))
+    if not name or not prefix or "," in name:
+        raise argparse.ArgumentTypeError(f'"{text}" is not NAME=PREFIX[,setting=value...]')
+    settings = {}
+    for pair in pairs:
+        setting, _, value = pair.partition("=")
+        settings[setting.strip()] = value.strip()
+    return Contender(name, Path(prefix).expanduser().absolute(), settings)

@@ -1,0 +1,123 @@
+"""Loaded clusters: one for each dataset and on-disk format.
+
+Contenders with the same format take turns on the same files, so that none has
+a better layout on the disk or in the page cache.
+"""
+
+from __future__ import annotations
+
+import re
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pgfork.cluster import Cluster, Scratch
+from pgfork.process import capture
+
+from .contenders import Contender
+from .device import NO_DELAY, EmulatedDevice
+from .model import Dataset
+
+LOADING = {
+    "fsync": "off", "wal_level": "minimal", "max_wal_senders": "0", "autovacuum": "off",
+    "work_mem": "256MB", "maintenance_work_mem": "256MB",
+}
+
+RELATION_FILES = """
+    SELECT relname, pg_relation_filepath(oid) FROM pg_class
+    WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')
+"""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    cluster: Cluster
+    relations: dict[str, str]  # name to path within the data directory
+
+    def files(self, name: str | None = None) -> list[Path]:
+        """List the segments of one relation, or of all."""
+        files = []
+        for path in [self.relations[name]] if name else self.relations.values():
+            first = self.cluster.data / path
+            files += [first, *first.parent.glob(f"{first.name}.[0-9]*")]
+        return [file for file in files if file.exists()]
+
+    def copy(self) -> Loaded:
+        """Return a copy to write to, in place of any earlier one."""
+        target = self.cluster.scratch.path / "copy"
+        shutil.rmtree(target, ignore_errors=True)
+        capture(["cp", "-a", "--reflink=auto", self.cluster.data, target])
+        capture(["sync", "--file-system", target])
+        return replace(self, cluster=replace(self.cluster, data=target))
+
+
+class DataStore:
+    def __init__(self, scratch: Scratch, device: EmulatedDevice | None) -> None:
+        self.scratch = scratch
+        self.device = device
+        self._formats: dict[Path, str] = {}
+        self._loaded: dict[tuple[Dataset, str], Loaded] = {}
+        self._count = 0
+
+    def _new_cluster(self, contender: Contender) -> Cluster:
+        self._count += 1
+        cluster = Cluster(contender.bindir, self.scratch.path / f"data{self._count}", self.scratch)
+        cluster.create()
+        return cluster
+
+    def vet(self, contender: Contender) -> dict[str, str]:
+        """Prove that a contender starts, and return its settings that bear on I/O."""
+        cluster = self._new_cluster(contender)
+        with cluster.running(contender.settings):
+            rows = cluster.sql("""
+                SELECT name, current_setting(name) FROM pg_settings
+                WHERE name ~ '^io_|_io_concurrency$|^(shared_buffers|debug_assertions)$'
+            """)
+        control = capture([contender.bindir / "pg_controldata", cluster.data],
+                          env=cluster.environment).decode()
+        layout = re.findall(r"^(?:.* version number|.* size|Blocks per).*", control, re.MULTILINE)
+        self._formats[contender.prefix] = "\n".join(layout)
+        shutil.rmtree(cluster.data)
+        return dict(row.split("|", 1) for row in rows.splitlines())
+
+    @property
+    def format_count(self) -> int:
+        return len(set(self._formats.values()))
+
+    def get(self, dataset: Dataset, contender: Contender) -> Loaded:
+        key = (dataset, self._formats[contender.prefix])
+        if key not in self._loaded:
+            self._loaded[key] = self._load(dataset, contender)
+        loaded = self._loaded[key]
+        return replace(loaded, cluster=replace(loaded.cluster, bindir=contender.bindir))
+
+    def _load(self, dataset: Dataset, contender: Contender) -> Loaded:
+        cluster = self._new_cluster(contender)
+        tablespace = None
+        if dataset.emulated:
+            assert self.device
+            self.device.set(NO_DELAY)
+            tablespace = self.device.mountpoint / cluster.data.name
+            tablespace.mkdir()
+
+        with cluster.running(LOADING):
+            if tablespace:
+                capture([*cluster.psql(), f"--set=location={tablespace}"], env=cluster.environment,
+                        stdin=b"CREATE TABLESPACE emulated LOCATION :'location'")
+            if dataset.pgbench_scale:
+                capture([cluster.bindir / "pgbench", "-i", "-IdtGp", f"-s{dataset.pgbench_scale}"],
+                        env=cluster.environment)
+            cluster.sql(f"{dataset.sql}; VACUUM (FREEZE, ANALYZE); CHECKPOINT;")
+            relations = dict(row.split("|") for row in cluster.sql(RELATION_FILES).splitlines())
+
+        for path in filter(None, (tablespace, cluster.data)):
+            capture(["sync", "--file-system", path])
+        return Loaded(cluster, relations)
+
+    def release(self, dataset: Dataset) -> None:
+        for key in [key for key in self._loaded if key[0] == dataset]:
+            data = self._loaded.pop(key).cluster.data
+            shutil.rmtree(data)
+            if dataset.emulated and self.device:
+                self.device.set(NO_DELAY)
+                shutil.rmtree(self.device.mountpoint / data.name)

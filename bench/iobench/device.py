@@ -1,0 +1,62 @@
+"""The emulated block device: ext4, on a loop device, on slowdisk.c."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+
+from pgfork import packages
+from pgfork.cluster import Scratch
+from pgfork.process import capture
+from pgfork.project import ForkError
+
+from .host import compile_helper
+from .model import Device
+
+NO_DELAY = Device(0, 1)
+
+
+class EmulatedDevice:
+    """Lasts until the scratch directory's janitor is done."""
+
+    def __init__(self, scratch: Scratch, size: int) -> None:
+        if os.geteuid() != 0:
+            raise ForkError("the emulated device needs root")
+        for node in ("/dev/fuse", "/dev/loop-control"):
+            if not os.access(node, os.W_OK):
+                raise ForkError(f"the emulated device needs {node}")
+        packages.ensure(packages.SLOW_DEVICE)
+
+        image, served = scratch.path / "image", scratch.path / "served"
+        self.mountpoint = scratch.path / "emulated"
+        with open(image, "wb") as file:
+            file.truncate(size)
+        served.touch()
+        self.mountpoint.mkdir()
+        # No journal and no lazy work, which would use the device behind our back.
+        capture(["mkfs.ext4", "-q", "-b4096", "-O^has_journal", "-Elazy_itable_init=0", image])
+
+        # Unmounting lazily lets each layer go when the one above it has.
+        scratch.janitor.at_end("umount", "--lazy", "--quiet", served)
+        self._server = subprocess.Popen(
+            [compile_helper("slowdisk", "fuse3", scratch.path), image, served],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True,
+        )
+        self.set(NO_DELAY)
+
+        # "mount -o loop" has the kernel free the loop device on unmounting.
+        scratch.janitor.at_end("umount", "--lazy", "--quiet", self.mountpoint)
+        capture(["mount", "-o", "loop,noatime", served, self.mountpoint])
+        loop = capture(["findmnt", "-n", "-o", "SOURCE", self.mountpoint]).decode().strip()
+        # Otherwise the loop device would serve one read at a time.
+        capture(["losetup", "--direct-io=on", loop])
+
+    def set(self, device: Device) -> None:
+        assert self._server.stdin and self._server.stdout
+        try:
+            self._server.stdin.write(f"{device.service_us} {device.channels}\n".encode())
+            answer = self._server.stdout.readline().decode().strip()
+        except BrokenPipeError:
+            answer = ""
+        if answer != "ok":
+            raise ForkError(f"the emulated device failed: {answer or 'its server has exited'}")

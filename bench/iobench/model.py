@@ -1,0 +1,149 @@
+"""What a scenario is made of.
+
+A scenario is a file in bench/scenarios with a docstring and a function
+`cases(profile)` that yields Cases.
+"""
+
+from __future__ import annotations
+
+import enum
+import importlib.util
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pgfork.project import ForkError
+
+BLOCK = 8192
+T = TypeVar("T")
+
+# In a Claim, these stand for whichever such contender did best.
+BEST_STOCK = "best stock"
+BEST_FIXED_POOL = "best fixed pool"
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    rounds: int
+    seconds: float  # of one timed run
+    memory: int  # of the machine, in bytes
+    cores: int
+
+    def choose(self, quick: T, thorough: T) -> T:
+        return thorough if self.name in ("thorough", "full") else quick
+
+    def blocks(self, usual: int, reported: int) -> int:
+        """Size a dataset: as in its report for --full, and never beyond half of memory."""
+        wanted = {"smoke": usual // 40, "full": reported}.get(self.name, usual)
+        return min(wanted, self.memory // 2 // BLOCK)
+
+
+@dataclass(frozen=True)
+class Device:
+    service_us: int
+    channels: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Tables to read.  Those in the tablespace "emulated" are on the emulated device."""
+
+    sql: str
+    blocks: int  # roughly, with indexes
+    emulated: bool = False
+    pgbench_scale: int = 0  # if set, pgbench's own tables are made first
+
+
+class Cache(enum.Enum):
+    """Where the data is when a run begins."""
+
+    COLD = "on the device"
+    PAGE_CACHE = "in the page cache"
+    SHARED_BUFFERS = "in shared buffers"
+
+
+@dataclass(frozen=True)
+class Load:
+    """One pgbench.  Its script has to fail on a wrong result; see `checked`."""
+
+    name: str
+    script: str
+    # A statement like the script's, and a line that its plan must contain.
+    plan: tuple[str, str] | None
+    clients: int = 1
+    # For each client.  Without this the load runs for `seconds`, or the profile's.
+    transactions: int | None = None
+    seconds: float | None = None
+    start_second: float = 0
+    rate: float | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `subject` gets at least this ratio to `against`, or with None, loses to it."""
+
+    subject: str
+    against: str
+    at_least: float | None
+    load: str | None = None  # the first, unless given
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    dataset: Dataset
+    cache: Cache
+    loads: Sequence[Load]
+    # The emulated device from each given second on.
+    device: Mapping[float, Device] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    # Applied only to servers that have them.
+    pool_settings: Mapping[str, str] = field(default_factory=dict)
+    linger_seconds: float = 0  # to keep watching after the last load
+    writes: bool = False  # if so, every run gets a new copy of the data
+    claims: Sequence[Claim] = ()
+    # A table that each query reads in full, to compare with what fio gets.
+    fio_table: str | None = None
+    timeline: bool = False  # plot one run over time
+
+    @property
+    def direct_io(self) -> bool:
+        return "debug_io_direct" in self.settings
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    description: str
+    cases: list[Case]
+
+
+def checked(query: str, expected: str | int) -> str:
+    """Make a pgbench script that fails unless `query` returns `result` as expected."""
+    return (
+        f"{query} \\gset\n"
+        f"\\if :result != {expected}\n"
+        "SELECT 'wrong query result'::int;\n"
+        "\\endif\n"
+    )
+
+
+def load_scenarios(directory: Path, profile: Profile) -> dict[str, Scenario]:
+    scenarios = {}
+    for path in sorted(directory.glob("[!_.]*.py")):
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        assert spec and spec.loader
+        module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+            cases = list(module.cases(profile))
+        except Exception as error:
+            raise ForkError(f"{path} is not a working scenario: {error!r}") from error
+        if not module.__doc__:
+            raise ForkError(f"{path} needs a docstring that describes it")
+        name = path.stem.replace("_", "-")
+        scenarios[name] = Scenario(name, module.__doc__.strip(), cases)
+    return scenarios

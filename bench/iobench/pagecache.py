@@ -1,0 +1,58 @@
+"""Putting given files in or out of the page cache, and checking that it worked."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pgfork.project import ForkError
+
+# The share of pages that may be in the wrong state.
+TOLERANCE = 0.02
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def resident_pages(path: Path) -> tuple[int, int]:
+    """Return how many of a file's pages are cached, and how many it has."""
+    size = path.stat().st_size
+    if size == 0:
+        return 0, 0
+    pages = ctypes.create_string_buffer(-(-size // mmap.PAGESIZE))
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as mapping:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+        if libc.mincore(ctypes.c_void_p(address), ctypes.c_size_t(size), pages) != 0:
+            raise OSError(ctypes.get_errno(), f"mincore failed for {path}")
+    return len(pages) - pages.raw.count(0), len(pages)
+
+
+def resident_share(files: Sequence[Path]) -> float:
+    counts = [resident_pages(path) for path in files]
+    return sum(cached for cached, _ in counts) / max(1, sum(total for _, total in counts))
+
+
+def evict(files: Sequence[Path]) -> None:
+    for path in files:
+        with open(path, "rb") as file:
+            os.fdatasync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    share = resident_share(files)
+    if share > TOLERANCE:
+        raise ForkError(f"{share:.0%} of the data stays cached on this file system")
+
+
+def warm(files: Sequence[Path]) -> None:
+    for path in files:
+        cached, total = resident_pages(path)
+        if cached < total:
+            # From empty, so that what ran before does not decide the size of its folios.
+            with open(path, "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                while file.read(1 << 20):
+                    pass
+    share = resident_share(files)
+    if share < 1 - TOLERANCE:
+        raise ForkError(f"only {share:.0%} of the data fits in the page cache")

@@ -1,0 +1,73 @@
+"""Running one load, and reading what pgbench logged."""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgfork.cluster import Cluster
+from pgfork.project import ForkError
+
+from .host import cores
+from .model import Load
+
+
+def session_environment(cluster: Cluster, load: Load) -> dict[str, str]:
+    options = " ".join(f"-c {name}={value}" for name, value in load.settings.items())
+    return {**cluster.environment, "PGOPTIONS": options}
+
+
+@dataclass(frozen=True)
+class Transaction:
+    ended: float  # seconds since the epoch
+    seconds: float
+
+
+class Pgbench:
+    """Starts at once.  The caller has the janitor watch `process`."""
+
+    def __init__(self, program: Path, cluster: Cluster, load: Load, seconds: float, seed: int):
+        self.load = load
+        self.seconds = load.seconds or seconds
+        self.directory = Path(tempfile.mkdtemp(dir=cluster.scratch.sockets))
+        (self.directory / "script").write_text(load.script)
+        options = [
+            "--no-vacuum", "--file=script", "--log", f"--random-seed={seed}",
+            f"--client={load.clients}", f"--jobs={min(load.clients, max(1, cores() // 4))}",
+            # pgbench counts whole seconds, so we ring its alarm ourselves.
+            f"--transactions={load.transactions}" if load.transactions else "--time=86400",
+            *([f"--rate={load.rate}"] if load.rate else []),
+        ]
+        with open(self.directory / "output", "wb") as output:
+            self.process = subprocess.Popen(
+                [program, *options], cwd=self.directory, env=session_environment(cluster, load),
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+            )
+        self.deadline = None if load.transactions else time.monotonic() + self.seconds
+
+    def is_running(self) -> bool:
+        if self.deadline and time.monotonic() >= self.deadline and self._has_connected():
+            self.deadline = None
+            self.process.send_signal(signal.SIGALRM)
+        return self.process.poll() is None
+
+    def _has_connected(self) -> bool:
+        """It opens its log after it has set up the alarm's handler."""
+        return any(self.directory.glob("pgbench_log.*"))
+
+    def transactions(self) -> list[Transaction]:
+        """Collect the finished run's transactions, and remove its files."""
+        output = (self.directory / "output").read_text(errors="replace").strip()
+        rows = [line.split() for log in self.directory.glob("pgbench_log.*")
+                for line in log.read_text().splitlines()]
+        for path in self.directory.iterdir():
+            path.unlink()
+        self.directory.rmdir()
+        if self.process.returncode != 0 or not rows or not all(row[2].isdigit() for row in rows):
+            errors = [line for line in output.splitlines() if "error" in line.lower()]
+            raise ForkError(f"{self.load.name} failed: {errors[0] if errors else output}")
+        return [Transaction(int(row[4]) + int(row[5]) / 1e6, int(row[2]) / 1e6) for row in rows]

@@ -1,0 +1,105 @@
+"""The results of a benchmark, and their JSON form."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pgfork.project import ForkError
+
+from .model import Claim
+
+# Raise this with any change that an older reader would misread, and go on
+# reading every earlier version.
+FORMAT_VERSION = 1
+
+
+class PoolSample(NamedTuple):
+    second: float
+    workers: int
+    in_flight: int | None
+    target: int | None
+    reason: str | None
+
+
+@dataclass
+class LoadResult:
+    transactions: int
+    per_second: float
+    p50_ms: float
+    p99_ms: float
+    latency_ms: list[tuple[float, float]]  # second and mean, if the case has a timeline
+
+
+@dataclass
+class Run:
+    contender: str
+    round: int
+    loads: dict[str, LoadResult]
+    blocks_read: int
+    # The whole server's, for each query of the first load.
+    cpu_ms_per_query: float
+    switches_per_query: float
+    memory_mb: float
+    pool: list[PoolSample]
+    fio_per_second: float | None
+
+
+@dataclass
+class CaseResult:
+    scenario: str
+    name: str
+    setup: dict[str, Any]
+    loads: list[str]
+    claims: list[Claim]
+    runs: list[Run] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # contender to reason
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def timeline(self) -> bool:
+        return bool(self.setup["timeline"])
+
+
+@dataclass
+class Results:
+    began: str
+    profile: str
+    host: dict[str, str]
+    scenarios: dict[str, str]  # name to description
+    contenders: dict[str, dict[str, Any]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # contender to reason
+    cases: list[CaseResult] = field(default_factory=list)
+    complete: bool = False
+
+    def save(self, path: Path) -> None:
+        draft = path.with_suffix(".new")
+        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
+        draft.replace(path)
+
+    @classmethod
+    def load(cls, path: Path) -> Results:
+        try:
+            data = json.loads(path.read_bytes())
+            version = data.pop("format_version")
+            if version != FORMAT_VERSION:
+                raise ForkError(
+                    f"{path} has format version {version}, and this release reads {FORMAT_VERSION}"
+                )
+            return cls(**{**data, "cases": [read_case(case) for case in data["cases"]]})
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ForkError(f"{path} is not a file of benchmark results: {error!r}") from error
+
+
+def read_case(data: dict[str, Any]) -> CaseResult:
+    runs = [
+        Run(**{
+            **run,
+            "loads": {name: LoadResult(**load) for name, load in run["loads"].items()},
+            "pool": [PoolSample(*sample) for sample in run["pool"]],
+        })
+        for run in data["runs"]
+    ]
+    return CaseResult(**{**data, "runs": runs, "claims": [Claim(**c) for c in data["claims"]]})

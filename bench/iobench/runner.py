@@ -1,0 +1,161 @@
+"""Running cases in paired, shuffled rounds, and saving each as it finishes."""
+
+from __future__ import annotations
+
+import random
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pgfork import packages
+from pgfork.cluster import Scratch
+from pgfork.process import step
+from pgfork.project import ForkError
+
+from . import text
+from .contenders import Contender
+from .data import DataStore
+from .device import EmulatedDevice
+from .measure import COMMON_SETTINGS, Bench
+from .model import BLOCK, Cache, Case, Profile, Scenario
+from .progress import Progress
+from .results import CaseResult, Results
+
+# For a cluster's catalogs and WAL, and for sorting while it is loaded.
+OVERHEAD_BYTES = 3 * 2**29
+
+
+def guessed_seconds(case: Case, profile: Profile) -> float:
+    busy = max(load.start_second + (load.seconds or profile.seconds) for load in case.loads)
+    return 0.5 + busy + case.linger_seconds
+
+
+def space_needed(cases: Sequence[Case], formats: int) -> tuple[int, int]:
+    """Return the most bytes needed at once in all, and on the emulated device."""
+    sizes = {case.dataset: formats * case.dataset.blocks * BLOCK for case in cases}
+    # The device's image never shrinks, so count everything that is ever on it.
+    emulated = sum(size for dataset, size in sizes.items() if dataset.emulated)
+    largest = max(sizes[case.dataset] * (1 + case.writes) for case in cases)
+    return emulated + largest + formats * OVERHEAD_BYTES, emulated
+
+
+def describe(case: Case) -> dict[str, Any]:
+    return {
+        "cache": case.cache.value,
+        "timeline": case.timeline,
+        "blocks": case.dataset.blocks,
+        "settings": {**COMMON_SETTINGS, **case.settings, **case.pool_settings},
+        "device": [{"second": at, **asdict(device)} for at, device in case.device.items()],
+        "loads": [asdict(load) for load in case.loads],
+    }
+
+
+class Runner:
+    def __init__(self, scratch: Scratch, profile: Profile, results: Results, path: Path) -> None:
+        self.store = DataStore(scratch, None)
+        self.profile = profile
+        self.results = results
+        self.path = path
+        self.contenders: list[Contender] = []
+        self.no_device = ""
+
+    def admit(self, contenders: Sequence[Contender]) -> None:
+        for contender in contenders:
+            try:
+                about = {**contender.build(), "options": dict(contender.settings),
+                         "settings": self.store.vet(contender)}
+            except ForkError as error:
+                self.results.skipped[contender.name] = " ".join(str(error).split())
+            else:
+                self.results.contenders[contender.name] = about
+                self.contenders.append(contender)
+
+    def _set_up_storage(self, cases: Sequence[Case]) -> None:
+        scratch = self.store.scratch
+        needed, emulated = space_needed(cases, self.store.format_count)
+        free = shutil.disk_usage(scratch.path).free
+        if free < needed:
+            raise ForkError(
+                f"these scenarios need {needed / 1e9:.1f} GB in {scratch.path.parent}, which has "
+                f"{free / 1e9:.1f} GB free; choose another place with --storage"
+            )
+        if emulated:
+            try:
+                self.store.device = EmulatedDevice(scratch, emulated * 5 // 4 + 2**28)
+            except ForkError as error:
+                self.no_device = str(error)
+                step(f"Skipping the cases on the emulated device: {error}")
+
+    def _obstacle(self, case: Case) -> str:
+        """Say why this machine cannot run a case, if it cannot."""
+        host = self.results.host
+        if case.dataset.emulated and self.no_device:
+            return self.no_device
+        if not case.dataset.emulated:
+            if (case.direct_io or case.fio_table) and host["direct_io"] != "works":
+                return f"direct I/O {host['direct_io']}"
+            if case.cache is Cache.COLD and host["file_system"] in ("tmpfs", "ramfs"):
+                return f"files on {host['file_system']} are never cold"
+        if case.fio_table and not shutil.which("fio"):
+            try:
+                packages.ensure(["fio"])
+            except ForkError as error:
+                return str(error)
+        return ""
+
+    def _run_case(self, bench: Bench, progress: Progress, case: Case, result: CaseResult) -> None:
+        heading = f"{result.scenario}: {case.name}"
+        rounds = min(self.profile.rounds, 3) if case.timeline else self.profile.rounds
+        share = guessed_seconds(case, self.profile) * self.profile.rounds / rounds
+        finish = progress.done + share * rounds * len(self.contenders)
+        obstacle = self._obstacle(case)
+
+        running = []
+        for contender in self.contenders:
+            progress.show(heading, "loading")
+            try:
+                if obstacle:
+                    raise ForkError(obstacle)
+                bench.check_plans(case, contender)
+                running.append(contender)
+            except ForkError as error:
+                (result.skipped if obstacle else result.failed)[contender.name] = str(error)
+
+        for number in range(rounds):
+            runs = []
+            for contender in random.sample(running, len(running)):
+                progress.show(heading, f"round {number + 1} of {rounds}, {contender.name}")
+                try:
+                    runs.append(bench.run(case, contender, number))
+                except ForkError as error:
+                    result.failed[contender.name] = str(error)
+                    running.remove(contender)
+                progress.done += share
+            result.runs += runs
+            self.results.save(self.path)
+        progress.done = finish
+
+    def run(self, scenarios: Sequence[Scenario], pgbench: Path) -> None:
+        if not self.contenders:
+            raise ForkError("no contender can run")
+        work = [(scenario, case) for scenario in scenarios for case in scenario.cases]
+        # Keep the cases of a dataset together, so that one dataset exists at a time.
+        datasets = list(dict.fromkeys(case.dataset for _, case in work))
+        self._set_up_storage([case for _, case in work])
+
+        settings = {name: about["settings"] for name, about in self.results.contenders.items()}
+        bench = Bench(self.store, pgbench, self.profile.seconds, settings)
+        progress = Progress(len(self.contenders) * self.profile.rounds
+                            * sum(guessed_seconds(case, self.profile) for _, case in work))
+        for dataset in datasets:
+            for scenario, case in (pair for pair in work if pair[1].dataset == dataset):
+                result = CaseResult(scenario.name, case.name, describe(case),
+                                    [load.name for load in case.loads], list(case.claims))
+                self.results.cases.append(result)
+                self._run_case(bench, progress, case, result)
+                progress.clear()
+                print("\n".join(text.case_lines(self.results, result)), flush=True)
+            self.store.release(dataset)
+        self.results.complete = True

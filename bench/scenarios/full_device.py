@@ -1,0 +1,32 @@
+"""Point reads beside scans or vacuum, on a device with 8 channels of 1 ms.
+
+Look-ahead beyond what the device can serve is taken from everyone else.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from iobench.model import Cache, Case, Claim, Device, Load, Profile
+from iobench.tables import RangeTable
+
+
+def cases(profile: Profile) -> Iterator[Case]:
+    table = RangeTable.usual(profile, emulated=True)
+    seconds = 2 * profile.seconds
+    points = replace(table.point_reads(4), seconds=seconds)
+    scans = replace(table.scans("bitmap", 200, 2), seconds=seconds)
+    device = {0.0: Device(1000, 8)}
+
+    yield Case(
+        "beside bitmap scans", table.dataset, Cache.COLD, [points, scans], device, table.settings,
+        claims=[Claim("stock-32", "stock-2", None), Claim("fork", "stock-3", 0.9),
+                Claim("fork", "stock-3", 1.5, scans.name)],
+    )
+    if profile.choose(False, True):
+        # The table is frozen, so this reads every block and writes none.
+        vacuum = Load("vacuum", f"VACUUM (DISABLE_PAGE_SKIPPING) {table.name};", None,
+                      transactions=1)
+        yield Case(
+            "beside vacuum", table.dataset, Cache.COLD, [points, vacuum], device, table.settings,
+            claims=[Claim("fork", "stock-3", 0.9)],
+        )

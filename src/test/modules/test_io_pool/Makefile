@@ -1,0 +1,41 @@
+# src/test/modules/test_io_pool/Makefile
+
+PGFILEDESC = "test_io_pool - test code for the IO worker pool"
+
+MODULE_big = test_io_pool
+OBJS = \
+	$(WIN32RES) \
+	test_io_pool.o
+
+EXTENSION = test_io_pool
+DATA = test_io_pool--1.0.sql
+
+EXTRA_INSTALL = \
+	contrib/pg_buffercache \
+	contrib/pg_io_workers \
+	src/test/modules/injection_points
+
+REGRESS = settings
+TAP_TESTS = 1
+
+POLICY_OBJS = worker_policy.o worker_trial.o
+SIM_OBJS = io_pool_sim.o sim_model.o
+EXTRA_CLEAN = io_pool_sim$(X) io_policy_fuzz$(X) io_policy_fuzz.o $(SIM_OBJS) $(POLICY_OBJS)
+
+export enable_injection_points
+
+subdir = src/test/modules/test_io_pool
+top_builddir = ../../../..
+include $(top_builddir)/src/Makefile.global
+include $(top_srcdir)/contrib/contrib-global.mk
+
+all: io_pool_sim$(X) io_policy_fuzz$(X)
+
+$(POLICY_OBJS): %.o: $(top_srcdir)/src/backend/storage/aio/%.c
+	$(CC) $(CFLAGS) -DFRONTEND $(CPPFLAGS) -c $< -o $@
+
+io_pool_sim$(X): $(SIM_OBJS) $(POLICY_OBJS)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(LIBS) -o $@
+
+io_policy_fuzz$(X): io_policy_fuzz.o $(POLICY_OBJS)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(LIBS) -o $@

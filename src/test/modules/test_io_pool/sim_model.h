@@ -1,0 +1,67 @@
+/*-------------------------------------------------------------------------
+ *
+ * sim_model.h
+ *	  A simulated machine for the IO worker policy to run on.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * src/test/modules/test_io_pool/sim_model.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SIM_MODEL_H
+#define SIM_MODEL_H
+
+#include "storage/io_worker_policy.h"
+
+typedef struct SimDevice
+{
+	double		latency_us;		/* mean time for a channel to serve a read */
+	double		noise;			/* standard deviation of its logarithm */
+	int			channels;		/* 0 if reads come from the page cache */
+	double		iops_cap;		/* 0 for none */
+	double		seek_share;		/* part of the latency that reordering cuts */
+} SimDevice;
+
+typedef struct SimConfig
+{
+	uint64		seed;
+	int			cores;
+	int			streams;
+	int			look_ahead;		/* reads that each stream keeps in flight */
+	int			point_readers;	/* processes that read synchronously */
+	double		read_cpu_us;	/* to copy and verify one read */
+	double		consume_cpu_us; /* for the query to process it */
+	double		duration_us;
+	double		measure_from_us;
+	double		change_at_us;	/* when device is replaced by later_device */
+	double		trickle_from_us;	/* when the load all but ends */
+	SimDevice	device;
+	SimDevice	later_device;
+	PgAioPolicySettings settings;
+
+	/* Signals to hide from the policy, to show that it depends on them */
+	bool		hide_depth;
+	bool		hide_latency;
+	bool		hide_cpu;
+
+	bool		trace;			/* print every change of the decision */
+} SimConfig;
+
+/* What happened from measure_from_us on, unless noted. */
+typedef struct SimResult
+{
+	double		reads;
+	double		point_reads;
+	double		time_at_target_us[PGAIO_POLICY_MAX_WORKERS + 1];
+	double		time_at_reason_us[PGAIO_POOL_STALLED + 1];
+	int			resizes;		/* changes of size, not counting trials */
+	int			trials;
+	int			peak_target;	/* over the whole run */
+	int			final_workers;
+	double		last_exit_us;
+} SimResult;
+
+extern void sim_run(const SimConfig *config, SimResult *result);
+
+#endif							/* SIM_MODEL_H */

@@ -1,0 +1,185 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# A cluster with helpers for watching and loading its IO worker pool.
+
+package PoolTest;
+
+use strict;
+use warnings FATAL => 'all';
+
+use parent 'PostgreSQL::Test::Cluster';
+
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+# Tables t0 to t3 have this many rows, one to a block.
+our $rows = 1000;
+
+# Create and start a cluster with the given extra settings.
+sub launch
+{
+	my ($class, $name, $settings) = @_;
+	my $self = $class->new($name);
+
+	$self->init;
+	$self->append_conf('postgresql.conf', <<"EOF");
+io_method = worker
+io_combine_limit = 1
+autovacuum = off
+max_parallel_workers_per_gather = 0
+log_statement = none
+shared_buffers = 128MB
+$settings
+EOF
+	$self->start;
+	$self->sql('CREATE EXTENSION pg_io_workers');
+	return $self;
+}
+
+# The same, with tables to read and a device that can be made slow.
+sub launch_with_device
+{
+	my ($class, $name, $settings) = @_;
+
+	plan skip_all => 'Injection points not supported by this build'
+	  if $ENV{enable_injection_points} ne 'yes';
+
+	my $self = $class->launch($name,
+		"shared_preload_libraries = test_io_pool\n$settings");
+
+	$self->sql('CREATE EXTENSION test_io_pool; CREATE EXTENSION pg_buffercache');
+	$self->sql(<<"EOF") foreach (0 .. 3);
+CREATE TABLE t$_ (n int, pad char(900)) WITH (fillfactor = 10);
+INSERT INTO t$_ SELECT n, '' FROM generate_series(1, $rows) n;
+VACUUM (FREEZE, ANALYZE) t$_;
+EOF
+	return $self;
+}
+
+sub sql
+{
+	my ($self, $sql) = @_;
+
+	return $self->safe_psql('postgres', $sql,
+		timeout => $PostgreSQL::Test::Utils::timeout_default);
+}
+
+# Evaluate an expression over the columns of pg_io_worker_pool.
+sub pool
+{
+	my ($self, $expression) = @_;
+
+	return $self->sql("SELECT $expression FROM pg_io_worker_pool");
+}
+
+# Test that the pool reaches a state.
+sub reaches
+{
+	my ($self, $condition, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return ok(
+		$self->poll_query_until(
+			'postgres', "SELECT $condition FROM pg_io_worker_pool"),
+		$name) || diag($self->pool('*'));
+}
+
+# Test that the pool reaches a number of processes, by both accounts.
+sub reaches_workers
+{
+	my ($self, $count, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return $self->reaches(<<"EOF", $name);
+running_workers = $count AND $count =
+  (SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'io worker')
+EOF
+}
+
+sub worker_pids
+{
+	my ($self) = @_;
+
+	return split /\n/,
+	  $self->sql(
+		"SELECT pid FROM pg_stat_activity WHERE backend_type = 'io worker'");
+}
+
+# Change settings, resetting those given as undef, and wait for the postmaster.
+sub configure
+{
+	my ($self, %settings) = @_;
+	my $loaded = $self->sql('SELECT pg_conf_load_time()');
+
+	foreach my $name (sort keys %settings)
+	{
+		$self->sql(
+			defined $settings{$name}
+			? "ALTER SYSTEM SET $name = '$settings{$name}'"
+			: "ALTER SYSTEM RESET $name");
+	}
+	$self->reload;
+	$self->poll_query_until('postgres',
+		"SELECT pg_conf_load_time() > '$loaded'")
+	  or die 'timed out waiting for a reload';
+	return;
+}
+
+# SQL that reads the first rows of a table from the device, and fails if it
+# gets a wrong result.
+sub scan_sql
+{
+	my ($self, $table, $limit) = @_;
+
+	$limit //= $rows;
+	return <<"EOF";
+SELECT FROM pg_buffercache_evict_relation('$table');
+SELECT 1 / (sum(n) = $limit * ($limit + 1) / 2)::int
+FROM (SELECT n FROM $table LIMIT $limit) s;
+EOF
+}
+
+# Have pgbench repeat a script until stop_load().
+sub start_load
+{
+	my ($self, $clients, $script) = @_;
+	my $file = PostgreSQL::Test::Utils::tempdir() . '/load.sql';
+	my $load = { errors => '' };
+
+	append_to_file($file, $script // $self->scan_sql('t:client_id'));
+	$load->{harness} = IPC::Run::start(
+		[
+			'pgbench', '--no-vacuum',
+			'--client' => $clients,
+			'--time' => 10 * $PostgreSQL::Test::Utils::timeout_default,
+			'--file' => $file,
+			$self->connstr('postgres')
+		],
+		'>' => \my $output,
+		'2>' => \$load->{errors});
+	return $load;
+}
+
+# Stop a load, and test that all of its results were right.
+sub stop_load
+{
+	my ($self, $load) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$load->{harness}->kill_kill;
+	$self->poll_query_until('postgres',
+		"SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'"
+	) or die 'timed out waiting for a load to end';
+	return is($load->{errors}, '', 'the load ran without errors');
+}
+
+# How many lines of the server log match?
+sub logged
+{
+	my ($self, $pattern) = @_;
+
+	return scalar grep { /$pattern/ } split /\n/, slurp_file($self->logfile);
+}
+
+1;

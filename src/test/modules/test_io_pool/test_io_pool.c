@@ -1,0 +1,178 @@
+/*-------------------------------------------------------------------------
+ *
+ * test_io_pool.c
+ *	  A slow device for testing the IO worker pool, without needing root.
+ *
+ * Every read, whoever performs it, takes its turn on the first free channel of
+ * the device and sleeps until that is over.  Reads by workers can also be held
+ * up indefinitely.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/test/modules/test_io_pool/test_io_pool.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "storage/io_worker_pool.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/pmsignal.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "utils/injection_point.h"
+
+PG_MODULE_MAGIC;
+
+#define MAX_CHANNELS 128
+#define READ_POINT "aio-process-completion-before-shared"
+
+typedef struct TestDevice
+{
+	slock_t		mutex;
+	int64		latency_ns;
+	int			channels;
+	int64		free_at_ns[MAX_CHANNELS];
+	int			to_hold;		/* how many more reads to hold up */
+	int			held;
+	int			releases;
+} TestDevice;
+
+extern PGDLLEXPORT void test_device_read(const char *name, const void *private_data, void *arg);
+
+static TestDevice *device;
+static shmem_request_hook_type prev_shmem_request_hook;
+static shmem_startup_hook_type prev_shmem_startup_hook;
+
+static void
+test_device_shmem_request(void)
+{
+	if (prev_shmem_request_hook)
+		prev_shmem_request_hook();
+
+	RequestAddinShmemSpace(sizeof(TestDevice));
+}
+
+static void
+test_device_shmem_startup(void)
+{
+	bool		found;
+
+	if (prev_shmem_startup_hook)
+		prev_shmem_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	device = ShmemInitStruct("test_io_pool", sizeof(TestDevice), &found);
+	if (!found)
+	{
+		memset(device, 0, sizeof(*device));
+		SpinLockInit(&device->mutex);
+		InjectionPointAttach(READ_POINT, "test_io_pool", "test_device_read", NULL, 0);
+	}
+	LWLockRelease(AddinShmemInitLock);
+
+	/* It runs in a critical section, where it could not be loaded. */
+	InjectionPointLoad(READ_POINT);
+}
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		elog(ERROR, "test_io_pool must be loaded through shared_preload_libraries");
+
+	prev_shmem_request_hook = shmem_request_hook;
+	shmem_request_hook = test_device_shmem_request;
+	prev_shmem_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = test_device_shmem_startup;
+}
+
+/* Returns when the read will be over.  The caller holds the mutex. */
+static int64
+take_channel(int64 now_ns)
+{
+	int64	   *earliest = &device->free_at_ns[0];
+
+	for (int i = 1; i < device->channels; i++)
+	{
+		if (device->free_at_ns[i] < *earliest)
+			earliest = &device->free_at_ns[i];
+	}
+	*earliest = Max(*earliest, now_ns) + device->latency_ns;
+	return *earliest;
+}
+
+void
+test_device_read(const char *name, const void *private_data, void *arg)
+{
+	int64		done_ns = pgaio_clock_ns();
+	int64		left_ns;
+	int			releases;
+	bool		hold;
+
+	SpinLockAcquire(&device->mutex);
+	releases = device->releases;
+	hold = AmIoWorkerProcess() && device->to_hold > 0;
+	device->to_hold -= hold;
+	device->held += hold;
+	if (device->latency_ns > 0)
+		done_ns = take_channel(done_ns);
+	SpinLockRelease(&device->mutex);
+
+	while ((left_ns = done_ns - pgaio_clock_ns()) > 0)
+		pg_usleep(left_ns / NS_PER_US + 1);
+
+	while (hold && ((volatile TestDevice *) device)->releases == releases && PostmasterIsAlive())
+		pg_usleep(1000);
+}
+
+PG_FUNCTION_INFO_V1(set_device);
+Datum
+set_device(PG_FUNCTION_ARGS)
+{
+	int			channels = PG_GETARG_INT32(1);
+
+	if (channels < 1 || channels > MAX_CHANNELS)
+		elog(ERROR, "channels must be from 1 to %d", MAX_CHANNELS);
+
+	SpinLockAcquire(&device->mutex);
+	device->latency_ns = PG_GETARG_INT32(0) * NS_PER_MS;
+	device->channels = channels;
+	SpinLockRelease(&device->mutex);
+
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(hold_reads);
+Datum
+hold_reads(PG_FUNCTION_ARGS)
+{
+	SpinLockAcquire(&device->mutex);
+	device->to_hold = PG_GETARG_INT32(0);
+	SpinLockRelease(&device->mutex);
+
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(held_reads);
+Datum
+held_reads(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(((volatile TestDevice *) device)->held);
+}
+
+PG_FUNCTION_INFO_V1(release_reads);
+Datum
+release_reads(PG_FUNCTION_ARGS)
+{
+	SpinLockAcquire(&device->mutex);
+	device->to_hold = device->held = 0;
+	device->releases++;
+	SpinLockRelease(&device->mutex);
+
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,82 @@
+"""./fork lint: check our own code, and none of upstream's."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from .build import Build, test_build
+from .process import capture, show, step
+from .project import ForkError, Project
+from .series import edited_files, read_series
+from .venv import environment_for
+
+SHELL_SCRIPTS = (".ci/run", "tools/unprivileged")
+PYTHON_COMMANDS = ("fork", "bench/run")
+PYTHON_PACKAGES = ("tools/pgfork", "bench/iobench", "bench/scenarios")
+
+
+def compile_strictly(build: Build, files: list[Path]) -> None:
+    """Compile these files again as the build does, with warnings as errors."""
+    unseen = set(files)
+    for entry in json.loads((build.directory / "compile_commands.json").read_text()):
+        source = (build.directory / entry["file"]).resolve()
+        if source in files:
+            unseen.discard(source)
+            words = shlex.split(entry["command"])
+            words[words.index("-o") + 1] = words[words.index("-MF") + 1] = os.devnull
+            capture([*words, "-Werror"], cwd=build.directory,
+                    env={**os.environ, "CCACHE_DISABLE": "1"})
+    if unseen:
+        raise ForkError(f"never compiled: {', '.join(map(str, sorted(unseen)))}")
+
+
+def lint(project: Project) -> None:
+    root, tree = project.root, project.tree()
+    build = test_build(project)
+    build.compile()
+    venv = environment_for(project, root / "tools" / "requirements.txt")
+
+    series = read_series(project)
+    new = [tree / path for patch in series for path in patch.new_files]
+    edited = [tree / path for patch in series for path in edited_files(project, patch.name)]
+    c_files = sorted({path for path in new + edited if path.suffix in (".c", ".h")})
+    bench_c = sorted((root / "bench").glob("*.c"))
+    indent = build.directory / tree.relative_to(root) / "src/tools/pg_bsd_indent/pg_bsd_indent"
+
+    def warnings() -> None:
+        compile_strictly(build, [path for path in c_files if path.suffix == ".c"])
+        flags = capture(["pkg-config", "--cflags", "fuse3", "liburing"]).decode().split()
+        for path in bench_c:
+            capture(["cc", "-O2", "-Wall", "-Wextra", "-Werror", *flags, "-c", path, "-o", os.devnull])
+
+    def types() -> None:
+        # One run each, because both commands are modules named __main__.
+        for sources in (PYTHON_PACKAGES, *([command] for command in PYTHON_COMMANDS)):
+            show([venv / "mypy", *sources], cwd=root)
+
+    checks: dict[str, Callable[[], None]] = {
+        "compiler warnings": warnings,
+        "pgindent": lambda: show(
+            ["perl", "src/tools/pgindent/pgindent", f"--indent={indent}", "--check", "--diff",
+             *c_files, *bench_c], cwd=tree),
+        "perlcritic": lambda: show(
+            ["perlcritic", "--quiet", "--profile=src/tools/perlcheck/perlcriticrc",
+             *(path for path in new if path.suffix in (".pl", ".pm"))], cwd=tree),
+        "ruff": lambda: show([venv / "ruff", "check", "tools", "bench", *PYTHON_COMMANDS], cwd=root),
+        "mypy": types,
+        "shellcheck": lambda: show(["shellcheck", *SHELL_SCRIPTS], cwd=root),
+    }
+    failed = []
+    for name, check in checks.items():
+        step(f"Checking: {name}")
+        try:
+            check()
+        except ForkError as error:
+            print(error, flush=True)
+            failed.append(name)
+    if failed:
+        raise ForkError(f"these checks failed: {', '.join(failed)}")
