@@ -5,8 +5,9 @@
 project('postgresql-io-pool', 'c',
   license: 'PostgreSQL',
   meson_version: '>=1.0',
-  # A subproject's default buildtype and prefix are ignored, so repeat them.
+  # A subproject's defaults for meson's own options are ignored, so repeat them.
   default_options: [
+    'b_pch=false',
     'buildtype=debugoptimized',
     'prefix=/usr/local/pgsql',
     'warning_level=1',
@@ -41,10 +42,23 @@ add_test_setup('unprivileged',
   exclude_suites: postgresql.get_variable('running_suites'),
 )
 
-test('tools', python,
-  args: ['-B', '-m', 'unittest', 'discover', '--start-directory', 'tests',
-         '--top-level-directory', '.'],
-  workdir: meson.current_source_dir() / 'tools',
-  suite: 'tools',
-  timeout: 300,
-)
+unittest = ['-B', '-m', 'unittest', 'discover', '--start-directory', 'tests',
+  '--top-level-directory', '.']
+
+# PostgreSQL's setup suite makes this installation before any other test runs.
+installed = environment({
+  'FORK_TEST_BINDIR': postgresql.get_variable('temp_install_bindir'),
+  'PYTHONPATH': meson.current_source_dir() / 'tools',
+})
+installed.prepend(postgresql.get_variable('library_path_var'),
+  postgresql.get_variable('temp_install_libdir'))
+
+foreach suite : get_option('stock') ? [] : ['tools', 'bench']
+  test(suite, python,
+    args: unittest,
+    workdir: meson.current_source_dir() / suite,
+    env: installed,
+    suite: suite,
+    timeout: 1000,
+  )
+endforeach

@@ -12,8 +12,18 @@ from .results import CaseResult, Results, Run
 from .stats import MIN_ROUNDS, Ratio, paired_ratio
 
 GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+"}
-COLUMNS = ("contender", "per second", "fork / this [interval]", "fork", "p50 ms", "p99 ms",
-           "CPU ms", "switches", "MB", "workers")
+COLUMNS = (
+    "contender",
+    "per second",
+    "fork / this [interval]",
+    "fork",
+    "p50 ms",
+    "p99 ms",
+    "CPU ms",
+    "switches",
+    "MB",
+    "workers",
+)
 
 
 def contenders(results: Results, case: CaseResult) -> list[str]:
@@ -41,7 +51,7 @@ def number(value: float) -> str:
 
 def settled_pool(runs: list[Run]) -> str:
     """Describe the second half of each run: the usual size, and for ours its reason."""
-    samples = [sample for run in runs for sample in run.pool[len(run.pool) // 2:]]
+    samples = [sample for run in runs for sample in run.pool[len(run.pool) // 2 :]]
     if not samples:
         return ""
     size = median(sample.target or sample.workers for sample in samples)
@@ -64,15 +74,17 @@ def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]
             number(median(run.memory_mb for run in runs)),
             settled_pool(runs),
         )
-        rows.append((
-            name,
-            number(median(run.loads[load].per_second for run in runs)),
-            str(versus or ""),
-            verdict,
-            number(median(run.loads[load].p50_ms for run in runs)),
-            number(median(run.loads[load].p99_ms for run in runs)),
-            *(costs if load == case.loads[0] else [""] * len(costs)),
-        ))
+        rows.append(
+            (
+                name,
+                number(median(run.loads[load].per_second for run in runs)),
+                str(versus or ""),
+                verdict,
+                number(median(run.loads[load].p50_ms for run in runs)),
+                number(median(run.loads[load].p99_ms for run in runs)),
+                *(costs if load == case.loads[0] else [""] * len(costs)),
+            )
+        )
     return rows
 
 
@@ -80,8 +92,10 @@ def heading(case: CaseResult, load: str) -> str:
     noise = control(case, load)
     if noise is None or noise.rounds < MIN_ROUNDS:
         return f"{load}: too few rounds of the control to claim any difference"
-    return (f"{load}: {noise.rounds} rounds, {noise.confidence:.0%} intervals; "
-            f"identical servers differ by up to {noise.spread - 1:.0%}")
+    return (
+        f"{load}: {noise.rounds} rounds, {noise.confidence:.0%} intervals; "
+        f"identical servers differ by up to {noise.spread - 1:.0%}"
+    )
 
 
 def judge(results: Results, case: CaseResult, claim: Claim) -> str:
@@ -119,8 +133,11 @@ def notes(results: Results, case: CaseResult) -> list[str]:
     lines = [judge(results, case, claim) for claim in case.claims if case.runs]
     shares = []
     for name in contenders(results, case):
-        each = [run.loads[case.loads[0]].per_second / run.fio_per_second
-                for run in runs_of(case, name) if run.fio_per_second]
+        each = [
+            run.loads[case.loads[0]].per_second / run.fio_per_second
+            for run in runs_of(case, name)
+            if run.fio_per_second
+        ]
         if each:
             shares.append(f"{name} {median(each):.0%}")
     if shares:

@@ -38,12 +38,17 @@ def positive(value: str) -> int:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="bench/run", description="See where each I/O method wins and loses on this machine.",
+        prog="bench/run",
+        description="See where each I/O method wins and loses on this machine.",
         epilog="By default this compares the fork with stock's worker and sync methods.",
     )
     add = parser.add_argument
-    add("scenarios", nargs="*", metavar="SCENARIO[:TEXT]",
-        help="run only these; with TEXT, only the cases whose names contain it")
+    add(
+        "scenarios",
+        nargs="*",
+        metavar="SCENARIO[:TEXT]",
+        help="run only these; with TEXT, only the cases whose names contain it",
+    )
     add("--list", action="store_true", help="list the scenarios and their cases")
     profiles = parser.add_mutually_exclusive_group()
     for name, summary in (
@@ -51,13 +56,28 @@ def make_parser() -> argparse.ArgumentParser:
         ("full", "the same at the reports' own sizes, as far as memory allows"),
         ("smoke", "one tiny round, to see that it all works"),
     ):
-        profiles.add_argument(f"--{name}", dest="profile", action="store_const", const=name,
-                              default="quick", help=summary)
+        profiles.add_argument(
+            f"--{name}",
+            dest="profile",
+            action="store_const",
+            const=name,
+            default="quick",
+            help=summary,
+        )
     add("--rounds", type=positive, metavar="N", help="instead of the profile's number")
-    add("--contender", type=parse_contender, action="append", default=[],
-        metavar="NAME=PREFIX[,setting=value...]", help="add any installed PostgreSQL")
-    add("--against", metavar="NAME,...",
-        help="which built-in contenders to run beside the fork and its control")
+    add(
+        "--contender",
+        type=parse_contender,
+        action="append",
+        default=[],
+        metavar="NAME=PREFIX[,setting=value...]",
+        help="add any installed PostgreSQL",
+    )
+    add(
+        "--against",
+        metavar="NAME,...",
+        help="which built-in contenders to run beside the fork and its control",
+    )
     add("--storage", type=Path, metavar="DIR", help="keep the data here (default: .work)")
     add("--output", type=Path, metavar="DIR", help="write reports here (default: bench/results)")
     add("--fork", type=Path, metavar="PREFIX", help="use these binaries instead of building")
@@ -77,7 +97,9 @@ def select_scenarios(known: dict[str, Scenario], words: list[str]) -> list[Scena
             raise ForkError(f'in this profile, no case of {name} has "{part}" in its name')
         chosen.setdefault(name, []).append(part)
     return [
-        replace(known[name], cases=[c for c in known[name].cases if any(p in c.name for p in parts)])
+        replace(
+            known[name], cases=[c for c in known[name].cases if any(p in c.name for p in parts)]
+        )
         for name, parts in chosen.items()
     ]
 
@@ -112,8 +134,10 @@ def write_reports(results: Results, path: Path, directory: Path, page: bool) -> 
         if not importlib.util.find_spec("matplotlib"):
             python = environment_for(Project.here(), BENCH / "requirements.txt") / "python"
         modules = os.pathsep.join([str(BENCH), str(BENCH.parent / "tools")])
-        capture([python, "-m", "iobench.page", path, directory / "report.html"],
-                env={**os.environ, "PYTHONPATH": modules})
+        capture(
+            [python, "-m", "iobench.page", path, directory / "report.html"],
+            env={**os.environ, "PYTHONPATH": modules},
+        )
     step(f"The reports are in {directory}")
 
 
@@ -129,8 +153,12 @@ def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenar
     if not args.storage:
         Project.here().work.mkdir(exist_ok=True)
 
-    results = Results(time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()), profile.name, {},
-                      {scenario.name: scenario.description for scenario in scenarios})
+    results = Results(
+        time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
+        profile.name,
+        {},
+        {scenario.name: scenario.description for scenario in scenarios},
+    )
     try:
         with Janitor() as janitor:
             scratch = Scratch(args.storage or Project.here().work, janitor)
@@ -159,8 +187,9 @@ def dispatch(args: argparse.Namespace) -> None:
         return
 
     rounds, seconds = PROFILES[args.profile]
-    profile = Profile(args.profile, args.rounds or rounds, seconds, host.memory_bytes(),
-                      host.cores())
+    profile = Profile(
+        args.profile, args.rounds or rounds, seconds, host.memory_bytes(), host.cores()
+    )
     scenarios = select_scenarios(load_scenarios(BENCH / "scenarios", profile), args.scenarios)
     if not args.list:
         benchmark(args, profile, scenarios)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pgfork.process import capture
 
 OURS = "fork"
 CONTROL = "fork-control"
+SHORTCUTS = ("cached", "hint", "yield")
 FIXED_POOLS = (2, 3, 8, 16, 32)
 QUICK = (OURS, CONTROL, "stock-3", "stock-sync")
 
@@ -35,11 +36,17 @@ class Contender:
         return build
 
 
+def without(shortcuts: Sequence[str]) -> dict[str, str]:
+    return {"io_worker_shortcuts": ",".join(name for name in SHORTCUTS if name not in shortcuts)}
+
+
 def built_in(fork: Path, stock: Path) -> list[Contender]:
     return [
         Contender(OURS, fork),
         Contender(CONTROL, fork),
         Contender("fork-sync", fork, {"io_method": "sync"}),
+        *(Contender(f"fork-no-{name}", fork, without([name])) for name in SHORTCUTS),
+        Contender("fork-pool-only", fork, without(SHORTCUTS)),
         Contender("stock-sync", stock, {"io_method": "sync"}),
         Contender("stock-io_uring", stock, {"io_method": "io_uring"}),
         *(Contender(f"stock-{size}", stock, {"io_workers": str(size)}) for size in FIXED_POOLS),

@@ -19,8 +19,12 @@ from .device import NO_DELAY, EmulatedDevice
 from .model import Dataset
 
 LOADING = {
-    "fsync": "off", "wal_level": "minimal", "max_wal_senders": "0", "autovacuum": "off",
-    "work_mem": "256MB", "maintenance_work_mem": "256MB",
+    "fsync": "off",
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    "autovacuum": "off",
+    "work_mem": "256MB",
+    "maintenance_work_mem": "256MB",
 }
 
 RELATION_FILES = """
@@ -73,8 +77,9 @@ class DataStore:
                 SELECT name, current_setting(name) FROM pg_settings
                 WHERE name ~ '^io_|_io_concurrency$|^(shared_buffers|debug_assertions)$'
             """)
-        control = capture([contender.bindir / "pg_controldata", cluster.data],
-                          env=cluster.environment).decode()
+        control = capture(
+            [contender.bindir / "pg_controldata", cluster.data], env=cluster.environment
+        ).decode()
         layout = re.findall(r"^(?:.* version number|.* size|Blocks per).*", control, re.MULTILINE)
         self._formats[contender.prefix] = "\n".join(layout)
         shutil.rmtree(cluster.data)
@@ -102,11 +107,16 @@ class DataStore:
 
         with cluster.running(LOADING):
             if tablespace:
-                capture([*cluster.psql(), f"--set=location={tablespace}"], env=cluster.environment,
-                        stdin=b"CREATE TABLESPACE emulated LOCATION :'location'")
+                capture(
+                    [*cluster.psql(), f"--set=location={tablespace}"],
+                    env=cluster.environment,
+                    stdin=b"CREATE TABLESPACE emulated LOCATION :'location'",
+                )
             if dataset.pgbench_scale:
-                capture([cluster.bindir / "pgbench", "-i", "-IdtGp", f"-s{dataset.pgbench_scale}"],
-                        env=cluster.environment)
+                capture(
+                    [cluster.bindir / "pgbench", "-i", "-IdtGp", f"-s{dataset.pgbench_scale}"],
+                    env=cluster.environment,
+                )
             cluster.sql(f"{dataset.sql}; VACUUM (FREEZE, ANALYZE); CHECKPOINT;")
             relations = dict(row.split("|") for row in cluster.sql(RELATION_FILES).splitlines())
 

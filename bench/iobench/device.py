@@ -40,7 +40,10 @@ class EmulatedDevice:
         scratch.janitor.at_end("umount", "--lazy", "--quiet", served)
         self._server = subprocess.Popen(
             [compile_helper("slowdisk", "fuse3", scratch.path), image, served],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
         )
         self.set(NO_DELAY)
 

@@ -49,8 +49,13 @@ def watching_pool(cluster: Cluster, ours: bool, depth: bool, path: Path) -> Iter
     script = path.with_suffix(".sql")
     script.write_text(f"SELECT {', '.join(columns)} \\watch {WATCH_SECONDS}\n")
     with open(path, "wb") as output:
-        psql = subprocess.Popen([*cluster.psql(), "-f", str(script)], env=cluster.environment,
-                                stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.DEVNULL)
+        psql = subprocess.Popen(
+            [*cluster.psql(), "-f", str(script)],
+            env=cluster.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+        )
     with cluster.scratch.janitor.watching(psql):
         while path.stat().st_size == 0 and psql.poll() is None:
             time.sleep(0.002)
@@ -60,8 +65,13 @@ def watching_pool(cluster: Cluster, ours: bool, depth: bool, path: Path) -> Iter
 def read_pool_samples(path: Path, began: float) -> list[PoolSample]:
     rows = [line.split("|") for line in path.read_text().splitlines()]
     return [
-        PoolSample(round(float(row[0]) - began, 3), int(row[1]), int(row[2]) if row[2] else None,
-                   int(row[3]) if row[3] else None, row[4] or None)
+        PoolSample(
+            round(float(row[0]) - began, 3),
+            int(row[1]),
+            int(row[2]) if row[2] else None,
+            int(row[3]) if row[3] else None,
+            row[4] or None,
+        )
         for row in rows
         if len(row) == 5
     ]
@@ -86,10 +96,21 @@ def summarize(transactions: Sequence[Transaction], began: float, timeline: bool)
 def fio_scans_per_second(files: Sequence[Path]) -> float:
     """How many times a second can the device deliver these files, at best?"""
     names = ":".join(str(path).replace(":", "\\:") for path in files)
-    report = capture(["fio", "--name=ceiling", "--readonly", "--rw=read", "--direct=1", "--bs=1M",
-                      "--ioengine=libaio", "--iodepth=32", "--output-format=json",
-                      f"--filename={names}"])
-    rate = json.loads(report[report.index(b"{"):])["jobs"][0]["read"]["bw_bytes"]
+    report = capture(
+        [
+            "fio",
+            "--name=ceiling",
+            "--readonly",
+            "--rw=read",
+            "--direct=1",
+            "--bs=1M",
+            "--ioengine=libaio",
+            "--iodepth=32",
+            "--output-format=json",
+            f"--filename={names}",
+        ]
+    )
+    rate = json.loads(report[report.index(b"{") :])["jobs"][0]["read"]["bw_bytes"]
     return float(rate / sum(path.stat().st_size for path in files))
 
 
@@ -106,8 +127,11 @@ class Bench:
             for load in case.loads:
                 if load.plan:
                     statement, node = load.plan
-                    plan = capture(cluster.psql(), env=session_environment(cluster, load),
-                                   stdin=f"EXPLAIN {statement}".encode()).decode()
+                    plan = capture(
+                        cluster.psql(),
+                        env=session_environment(cluster, load),
+                        stdin=f"EXPLAIN {statement}".encode(),
+                    ).decode()
                     if node not in plan:
                         raise ForkError(f'the plan for {load.name} has no "{node}":\n{plan}')
 
@@ -130,8 +154,13 @@ class Bench:
                 while self.store.device and changes and changes[0][0] <= elapsed:
                     self.store.device.set(changes.pop(0)[1])
                 while waiting and waiting[0].start_second <= elapsed:
-                    client = Pgbench(self.pgbench, cluster, waiting.pop(0), self.seconds,
-                                     1000 * seed + len(clients))
+                    client = Pgbench(
+                        self.pgbench,
+                        cluster,
+                        waiting.pop(0),
+                        self.seconds,
+                        1000 * seed + len(clients),
+                    )
                     stack.enter_context(cluster.scratch.janitor.watching(client.process))
                     clients.append(client)
                 time.sleep(0.01)
@@ -188,7 +217,8 @@ class Bench:
             memory_mb=memory,
             pool=read_pool_samples(log, began),
             fio_per_second=fio_scans_per_second(loaded.files(case.fio_table))
-            if case.fio_table else None,
+            if case.fio_table
+            else None,
         )
 
 

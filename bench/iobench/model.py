@@ -124,10 +124,7 @@ class Scenario:
 def checked(query: str, expected: str | int) -> str:
     """Make a pgbench script that fails unless `query` returns `result` as expected."""
     return (
-        f"{query} \\gset\n"
-        f"\\if :result != {expected}\n"
-        "SELECT 'wrong query result'::int;\n"
-        "\\endif\n"
+        f"{query} \\gset\n\\if :result != {expected}\nSELECT 'wrong query result'::int;\n\\endif\n"
     )
 
 

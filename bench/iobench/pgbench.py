@@ -36,16 +36,24 @@ class Pgbench:
         self.directory = Path(tempfile.mkdtemp(dir=cluster.scratch.sockets))
         (self.directory / "script").write_text(load.script)
         options = [
-            "--no-vacuum", "--file=script", "--log", f"--random-seed={seed}",
-            f"--client={load.clients}", f"--jobs={min(load.clients, max(1, cores() // 4))}",
+            "--no-vacuum",
+            "--file=script",
+            "--log",
+            f"--random-seed={seed}",
+            f"--client={load.clients}",
+            f"--jobs={min(load.clients, max(1, cores() // 4))}",
             # pgbench counts whole seconds, so we ring its alarm ourselves.
             f"--transactions={load.transactions}" if load.transactions else "--time=86400",
             *([f"--rate={load.rate}"] if load.rate else []),
         ]
         with open(self.directory / "output", "wb") as output:
             self.process = subprocess.Popen(
-                [program, *options], cwd=self.directory, env=session_environment(cluster, load),
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                [program, *options],
+                cwd=self.directory,
+                env=session_environment(cluster, load),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
             )
         self.deadline = None if load.transactions else time.monotonic() + self.seconds
 
@@ -62,8 +70,11 @@ class Pgbench:
     def transactions(self) -> list[Transaction]:
         """Collect the finished run's transactions, and remove its files."""
         output = (self.directory / "output").read_text(errors="replace").strip()
-        rows = [line.split() for log in self.directory.glob("pgbench_log.*")
-                for line in log.read_text().splitlines()]
+        rows = [
+            line.split()
+            for log in self.directory.glob("pgbench_log.*")
+            for line in log.read_text().splitlines()
+        ]
         for path in self.directory.iterdir():
             path.unlink()
         self.directory.rmdir()

@@ -39,8 +39,11 @@ def draw_ratios(axes: Axes, results: Results, case: CaseResult, load: str) -> No
     axes.set_ylim(max(1, len(ratios)) - 0.5, -0.5)
     axes.set_xscale("log")
     low, high = axes.get_xlim()
-    ticks = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20) if high / low > 4 else (
-        0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3)
+    ticks = (
+        (0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
+        if high / low > 4
+        else (0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3)
+    )
     axes.set_xticks(ticks)
     axes.set_xlim(min(low, 0.88), max(high, 1.12))
     axes.xaxis.set_major_formatter(FuncFormatter(plain))
@@ -49,19 +52,33 @@ def draw_ratios(axes: Axes, results: Results, case: CaseResult, load: str) -> No
 
 
 def last_runs(results: Results, case: CaseResult) -> list[Run]:
-    return [analysis.runs_of(case, name)[-1]
-            for name in analysis.contenders(results, case) if name != CONTROL]
+    return [
+        analysis.runs_of(case, name)[-1]
+        for name in analysis.contenders(results, case)
+        if name != CONTROL
+    ]
 
 
 def draw_workers(axes: Axes, runs: list[Run]) -> None:
     for index, run in enumerate(runs):
         seconds = [sample.second for sample in run.pool]
         if any(sample.workers for sample in run.pool):
-            axes.step(seconds, [sample.workers for sample in run.pool], where="post",
-                      color=f"C{index}", label=run.contender)
+            axes.step(
+                seconds,
+                [sample.workers for sample in run.pool],
+                where="post",
+                color=f"C{index}",
+                label=run.contender,
+            )
         if run.contender == OURS:
-            axes.step(seconds, [sample.target or 0 for sample in run.pool], ":", where="post",
-                      color="black", label="fork's target")
+            axes.step(
+                seconds,
+                [sample.target or 0 for sample in run.pool],
+                ":",
+                where="post",
+                color="black",
+                label="fork's target",
+            )
     axes.set_ylabel("workers")
     axes.set_ylim(0, 34)
     if axes.lines:
@@ -91,8 +108,12 @@ def timeline(results: Results, case: CaseResult) -> Figure | None:
     runs = last_runs(results, case)
     draw_workers(workers, runs)
     for index, run in enumerate(runs):
-        depth.plot([sample.second for sample in run.pool],
-                   [sample.in_flight or 0 for sample in run.pool], color=f"C{index}", linewidth=1)
+        depth.plot(
+            [sample.second for sample in run.pool],
+            [sample.in_flight or 0 for sample in run.pool],
+            color=f"C{index}",
+            linewidth=1,
+        )
         points = [point for load in run.loads.values() for point in load.latency_ms]
         latency.plot(*zip(*points), ".", color=f"C{index}", label=run.contender)
     for load in case.setup["loads"]:

@@ -50,8 +50,9 @@ def usage_so_far(postmaster: int) -> Usage:
     for directory in family(postmaster):
         with suppress(OSError):
             ticks += sum(map(int, stat_fields(directory)[14:18]))
-    return Usage(ticks / os.sysconf("SC_CLK_TCK"),
-                 total(postmaster, "status", r"ctxt_switches:\s+(\d+)"))
+    return Usage(
+        ticks / os.sysconf("SC_CLK_TCK"), total(postmaster, "status", r"ctxt_switches:\s+(\d+)")
+    )
 
 
 def stop(server: subprocess.Popen[bytes], signal: int) -> Usage:

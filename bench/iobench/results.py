@@ -95,11 +95,13 @@ class Results:
 
 def read_case(data: dict[str, Any]) -> CaseResult:
     runs = [
-        Run(**{
-            **run,
-            "loads": {name: LoadResult(**load) for name, load in run["loads"].items()},
-            "pool": [PoolSample(*sample) for sample in run["pool"]],
-        })
+        Run(
+            **{
+                **run,
+                "loads": {name: LoadResult(**load) for name, load in run["loads"].items()},
+                "pool": [PoolSample(*sample) for sample in run["pool"]],
+            }
+        )
         for run in data["runs"]
     ]
     return CaseResult(**{**data, "runs": runs, "claims": [Claim(**c) for c in data["claims"]]})

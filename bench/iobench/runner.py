@@ -64,8 +64,11 @@ class Runner:
     def admit(self, contenders: Sequence[Contender]) -> None:
         for contender in contenders:
             try:
-                about = {**contender.build(), "options": dict(contender.settings),
-                         "settings": self.store.vet(contender)}
+                about = {
+                    **contender.build(),
+                    "options": dict(contender.settings),
+                    "settings": self.store.vet(contender),
+                }
             except ForkError as error:
                 self.results.skipped[contender.name] = " ".join(str(error).split())
             else:
@@ -147,12 +150,20 @@ class Runner:
 
         settings = {name: about["settings"] for name, about in self.results.contenders.items()}
         bench = Bench(self.store, pgbench, self.profile.seconds, settings)
-        progress = Progress(len(self.contenders) * self.profile.rounds
-                            * sum(guessed_seconds(case, self.profile) for _, case in work))
+        progress = Progress(
+            len(self.contenders)
+            * self.profile.rounds
+            * sum(guessed_seconds(case, self.profile) for _, case in work)
+        )
         for dataset in datasets:
             for scenario, case in (pair for pair in work if pair[1].dataset == dataset):
-                result = CaseResult(scenario.name, case.name, describe(case),
-                                    [load.name for load in case.loads], list(case.claims))
+                result = CaseResult(
+                    scenario.name,
+                    case.name,
+                    describe(case),
+                    [load.name for load in case.loads],
+                    list(case.claims),
+                )
                 self.results.cases.append(result)
                 self._run_case(bench, progress, case, result)
                 progress.clear()

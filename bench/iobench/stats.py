@@ -62,8 +62,9 @@ class Ratio:
 
 def paired_ratio(subject: Mapping[int, float], against: Mapping[int, float]) -> Ratio | None:
     """Compare two contenders' figures, by round, over the rounds that both ran."""
-    ratios = sorted(value / against[number] for number, value in subject.items()
-                    if number in against)
+    ratios = sorted(
+        value / against[number] for number, value in subject.items() if number in against
+    )
     if not ratios:
         return None
     dropped, confidence = median_interval(len(ratios))

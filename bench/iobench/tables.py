@@ -68,8 +68,10 @@ class RangeTable:
         rows = min(rows, share)
 
         def query(low: str) -> str:
-            return (f"SELECT count(b) + sum(a - {low}) AS result FROM {self.name} "
-                    f"WHERE a >= {low} AND a < {low} + {rows}")
+            return (
+                f"SELECT count(b) + sum(a - {low}) AS result FROM {self.name} "
+                f"WHERE a >= {low} AND a < {low} + {rows}"
+            )
 
         script = f"\\set low :client_id * {share} + random(0, {share - rows})\n"
         script += checked(query(":low"), rows * (rows + 1) // 2)

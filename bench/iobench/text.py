@@ -18,7 +18,8 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
     words = (0, 3, len(analysis.COLUMNS) - 1)
     return [
-        "  " + "  ".join(
+        "  "
+        + "  ".join(
             cell.ljust(width) if i in words else cell.rjust(width)
             for i, (cell, width) in enumerate(zip(row, widths))
         ).rstrip()
@@ -44,4 +45,6 @@ def summary(results: Results) -> str:
     lines = analysis.preamble(results) + loss_lines(results)
     for case in results.cases:
         lines += case_lines(results, case, SUMMARY_COLUMNS)
-    return "".join(textwrap.fill(line, MAIL_WIDTH, subsequent_indent="    ") + "\n" for line in lines)
+    return "".join(
+        textwrap.fill(line, MAIL_WIDTH, subsequent_indent="    ") + "\n" for line in lines
+    )

@@ -19,14 +19,28 @@ def cases(profile: Profile) -> Iterator[Case]:
     query = f"SELECT count(b) AS result FROM (SELECT b FROM {table.name} LIMIT {rows}) s"
     loads = [
         replace(scans, name="burst", start_second=unit, seconds=2 * unit),
-        Load("cached work", checked(query, rows), (query, "Seq Scan"),
-             start_second=3.5 * unit, seconds=3 * unit + 1, rate=200),
+        Load(
+            "cached work",
+            checked(query, rows),
+            (query, "Seq Scan"),
+            start_second=3.5 * unit,
+            seconds=3 * unit + 1,
+            rate=200,
+        ),
         replace(scans, name="device slows down", start_second=7 * unit + 1, seconds=5 * unit),
     ]
     yield Case(
-        "one day", table.dataset, Cache.COLD, loads,
-        device={0: Device(1000, 128), 7 * unit + 1: Device(500, 4), 9 * unit + 1: Device(4000, 128)},
+        "one day",
+        table.dataset,
+        Cache.COLD,
+        loads,
+        device={
+            0: Device(1000, 128),
+            7 * unit + 1: Device(500, 4),
+            9 * unit + 1: Device(4000, 128),
+        },
         settings={**table.settings, "debug_io_direct": "data"},
         pool_settings={"io_worker_idle_timeout": "2s"},
-        linger_seconds=3, timeline=True,
+        linger_seconds=3,
+        timeline=True,
     )

@@ -18,15 +18,29 @@ def cases(profile: Profile) -> Iterator[Case]:
     device = {0.0: Device(1000, 8)}
 
     yield Case(
-        "beside bitmap scans", table.dataset, Cache.COLD, [points, scans], device, table.settings,
-        claims=[Claim("stock-32", "stock-2", None), Claim("fork", "stock-3", 0.9),
-                Claim("fork", "stock-3", 1.5, scans.name)],
+        "beside bitmap scans",
+        table.dataset,
+        Cache.COLD,
+        [points, scans],
+        device,
+        table.settings,
+        claims=[
+            Claim("stock-32", "stock-2", None),
+            Claim("fork", "stock-3", 0.9),
+            Claim("fork", "stock-3", 1.5, scans.name),
+        ],
     )
     if profile.choose(False, True):
         # The table is frozen, so this reads every block and writes none.
-        vacuum = Load("vacuum", f"VACUUM (DISABLE_PAGE_SKIPPING) {table.name};", None,
-                      transactions=1)
+        vacuum = Load(
+            "vacuum", f"VACUUM (DISABLE_PAGE_SKIPPING) {table.name};", None, transactions=1
+        )
         yield Case(
-            "beside vacuum", table.dataset, Cache.COLD, [points, vacuum], device, table.settings,
+            "beside vacuum",
+            table.dataset,
+            Cache.COLD,
+            [points, vacuum],
+            device,
+            table.settings,
             claims=[Claim("fork", "stock-3", 0.9)],
         )

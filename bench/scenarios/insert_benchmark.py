@@ -13,40 +13,53 @@ CUSTOMERS = 1000
 BATCH = 50
 
 SETTINGS = {
-    "autovacuum": "on", "autovacuum_naptime": "1s", "autovacuum_vacuum_cost_delay": "0",
-    "autovacuum_vacuum_scale_factor": "0", "autovacuum_vacuum_insert_scale_factor": "0",
-    "synchronous_commit": "off", "max_wal_size": "4GB",
+    "autovacuum": "on",
+    "autovacuum_naptime": "1s",
+    "autovacuum_vacuum_cost_delay": "0",
+    "autovacuum_vacuum_scale_factor": "0",
+    "autovacuum_vacuum_insert_scale_factor": "0",
+    "synchronous_commit": "off",
+    "max_wal_size": "4GB",
 }
 
 
 def insert(table: str, count: int) -> str:
-    return (f"INSERT INTO {table} (customer, price, note) SELECT i % {CUSTOMERS}, "
-            f"hashint4(i), lpad(i::text, 60) FROM generate_series(1, {count}) i")
+    return (
+        f"INSERT INTO {table} (customer, price, note) SELECT i % {CUSTOMERS}, "
+        f"hashint4(i), lpad(i::text, 60) FROM generate_series(1, {count}) i"
+    )
 
 
 def counted(statement: str) -> str:
-    return checked(f"WITH done AS ({statement} RETURNING 1) SELECT count(*) AS result FROM done",
-                   BATCH)
+    return checked(
+        f"WITH done AS ({statement} RETURNING 1) SELECT count(*) AS result FROM done", BATCH
+    )
 
 
 def cases(profile: Profile) -> Iterator[Case]:
     blocks = profile.blocks(24_000, 200_000_000 // ROWS_PER_BLOCK)
     rows = blocks * ROWS_PER_BLOCK
-    dataset = Dataset(f"""
+    dataset = Dataset(
+        f"""
         CREATE TABLE purchases (id bigserial PRIMARY KEY, customer int, price int, note text);
         CREATE TABLE unindexed (id bigserial PRIMARY KEY, customer int, price int, note text);
         {insert("purchases", rows)};
         CREATE INDEX ON purchases (customer, price);
-    """, blocks * 3 // 2)
+    """,
+        blocks * 3 // 2,
+    )
     seconds = 3 * profile.seconds  # long enough for autovacuum to join in
 
     # Writers delete the oldest rows, and readers keep to the newer half.
     oldest = f"SELECT id FROM purchases ORDER BY id LIMIT {BATCH} FOR UPDATE SKIP LOCKED"
     churn = counted(insert("purchases", BATCH)) + counted(
-        f"DELETE FROM purchases WHERE id = ANY (ARRAY({oldest}))")
+        f"DELETE FROM purchases WHERE id = ANY (ARRAY({oldest}))"
+    )
     point = "SELECT count(note) AS result FROM purchases WHERE id = :id"
-    ranged = ("SELECT count(note) AS result FROM (SELECT note FROM purchases "
-              "WHERE customer = :id ORDER BY price LIMIT 10) s")
+    ranged = (
+        "SELECT count(note) AS result FROM (SELECT note FROM purchases "
+        "WHERE customer = :id ORDER BY price LIMIT 10) s"
+    )
     index = "CREATE INDEX ON purchases (price, customer);"
 
     def reads(name: str, query: str, ids: str, expected: int) -> Load:
@@ -61,15 +74,27 @@ def cases(profile: Profile) -> Iterator[Case]:
     for writes in profile.choose([1000], [100, 1000]):
         beside = Load("writes", churn, None, rate=max(writes / BATCH, 5 / seconds), seconds=seconds)
         steps[f"range queries, {writes} writes a second"] = [
-            reads("range queries", ranged, f"0, {CUSTOMERS - 1}", 10), beside]
+            reads("range queries", ranged, f"0, {CUSTOMERS - 1}", 10),
+            beside,
+        ]
         steps[f"point queries, {writes} writes a second"] = [
-            reads("point queries", point, f"{rows // 2}, {rows}", 1), beside]
+            reads("point queries", point, f"{rows // 2}, {rows}", 1),
+            beside,
+        ]
 
     for name, loads in steps.items():
         if profile.choose(name.startswith(("point", "create")), True):
             yield Case(
-                name, dataset, Cache.SHARED_BUFFERS if name == "load" else Cache.COLD, loads,
-                settings={**SETTINGS, "shared_buffers": str(
-                    2 * dataset.blocks if name == "load" else min(16_384, blocks // 2))},
-                writes=True, claims=[Claim("fork", BEST_STOCK, 0.95)],
+                name,
+                dataset,
+                Cache.SHARED_BUFFERS if name == "load" else Cache.COLD,
+                loads,
+                settings={
+                    **SETTINGS,
+                    "shared_buffers": str(
+                        2 * dataset.blocks if name == "load" else min(16_384, blocks // 2)
+                    ),
+                },
+                writes=True,
+                claims=[Claim("fork", BEST_STOCK, 0.95)],
             )

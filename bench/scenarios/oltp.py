@@ -28,6 +28,11 @@ def cases(profile: Profile) -> Iterator[Case]:
     settings = {"shared_buffers": str(2 * dataset.blocks), "synchronous_commit": "off"}
     for name, script in (("select-only", select), ("TPC-B", tpcb)):
         yield Case(
-            name, dataset, Cache.SHARED_BUFFERS, [Load("transactions", script, plan, profile.cores)],
-            settings=settings, writes=script is tpcb, claims=[Claim("fork", "stock-3", 1)],
+            name,
+            dataset,
+            Cache.SHARED_BUFFERS,
+            [Load("transactions", script, plan, profile.cores)],
+            settings=settings,
+            writes=script is tpcb,
+            claims=[Claim("fork", "stock-3", 1)],
         )

@@ -15,8 +15,15 @@ from iobench.tables import RangeTable
 def cases(profile: Profile) -> Iterator[Case]:
     scans = profile.choose(
         [("bitmap", 0.003), ("sequential", 0.1)],
-        [("index", 0.0003), ("index", 0.003), ("bitmap", 0.0003), ("bitmap", 0.003),
-         ("bitmap", 0.03), ("sequential", 0.003), ("sequential", 0.1)],
+        [
+            ("index", 0.0003),
+            ("index", 0.003),
+            ("bitmap", 0.0003),
+            ("bitmap", 0.003),
+            ("bitmap", 0.03),
+            ("sequential", 0.003),
+            ("sequential", 0.1),
+        ],
     )
     orders = profile.choose(["uniform"], ["uniform", "linear_10"])
     for order, cache, (kind, share) in product(orders, (Cache.PAGE_CACHE, Cache.COLD), scans):
@@ -28,8 +35,10 @@ def cases(profile: Profile) -> Iterator[Case]:
             claims.append(Claim("fork", "stock-sync", 0.95 if cold else 1.15))
         yield Case(
             f"{order}, {'cold' if cold else 'cached'}, {kind}, {100 * share:g}%",
-            table.dataset, cache,
+            table.dataset,
+            cache,
             # A second query would find the table partly cached.
             [replace(load, transactions=1) if cold else load],
-            settings=table.settings, claims=claims,
+            settings=table.settings,
+            claims=claims,
         )

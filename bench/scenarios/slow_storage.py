@@ -17,8 +17,10 @@ def cases(profile: Profile) -> Iterator[Case]:
     # In the usual table these make 12,000 and 3,500 reads.
     one = table.one_scan("bitmap", table.blocks * 119 // 1000)
     four = table.one_scan("bitmap", table.blocks * 305 // 10_000, 4)
-    deep = replace(table.one_scan("bitmap", table.blocks // 20),
-                   settings={**one.settings, "effective_io_concurrency": "64"})
+    deep = replace(
+        table.one_scan("bitmap", table.blocks // 20),
+        settings={**one.settings, "effective_io_concurrency": "64"},
+    )
     sequential = table.one_scan("sequential", table.blocks)
 
     for name, load, device, pool_target, quick in (
@@ -33,10 +35,20 @@ def cases(profile: Profile) -> Iterator[Case]:
         claims = [Claim("fork", BEST_STOCK if load is sequential else "stock-sync", 0.95)]
         if load is not sequential:
             claims.append(Claim("stock-3", "stock-sync", None))
-        buffered = Case(f"buffered, {name}", table.dataset, Cache.COLD, [load], {0: device},
-                        table.settings, claims=claims)
+        buffered = Case(
+            f"buffered, {name}",
+            table.dataset,
+            Cache.COLD,
+            [load],
+            {0: device},
+            table.settings,
+            claims=claims,
+        )
         yield buffered
         if pool_target:
-            yield replace(buffered, name=f"direct, {name}",
-                          settings={**table.settings, "debug_io_direct": "data"},
-                          claims=[Claim("fork", BEST_FIXED_POOL, pool_target)])
+            yield replace(
+                buffered,
+                name=f"direct, {name}",
+                settings={**table.settings, "debug_io_direct": "data"},
+                claims=[Claim("fork", BEST_FIXED_POOL, pool_target)],
+            )

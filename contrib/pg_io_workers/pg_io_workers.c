@@ -14,7 +14,11 @@
 
 #include "funcapi.h"
 #include "storage/io_worker_monitor.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/numeric.h"
+#include "utils/timestamp.h"
 
 PG_MODULE_MAGIC_EXT(
 					.name = "pg_io_workers",
@@ -22,6 +26,21 @@ PG_MODULE_MAGIC_EXT(
 );
 
 PG_FUNCTION_INFO_V1(pg_io_worker_pool);
+PG_FUNCTION_INFO_V1(pg_io_worker_stats);
+PG_FUNCTION_INFO_V1(pg_io_worker_stats_reset);
+PG_FUNCTION_INFO_V1(pg_io_worker_histogram);
+PG_FUNCTION_INFO_V1(pg_io_workers);
+PG_FUNCTION_INFO_V1(pg_io_worker_tablespaces);
+PG_FUNCTION_INFO_V1(pg_io_worker_decisions);
+
+#define MAX_COLUMNS 24
+
+typedef struct ResultRow
+{
+	int			columns;
+	Datum		values[MAX_COLUMNS];
+	bool		nulls[MAX_COLUMNS];
+} ResultRow;
 
 static const PgAioMonitor *monitor;
 
@@ -42,34 +61,239 @@ _PG_init(void)
 				errhint("If the server's files were upgraded, restart it."));
 }
 
+/* Set up a result.  Returns false if it is to stay empty, for want of a pool. */
+static bool
+begin_result(FunctionCallInfo fcinfo)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	return monitor->enabled();
+}
+
+static void
+add_null(ResultRow *row)
+{
+	Assert(row->columns < MAX_COLUMNS);
+	row->nulls[row->columns++] = true;
+}
+
+static void
+add_datum(ResultRow *row, Datum value)
+{
+	Assert(row->columns < MAX_COLUMNS);
+	row->values[row->columns++] = value;
+}
+
+static void
+add_int4(ResultRow *row, int32 value)
+{
+	add_datum(row, Int32GetDatum(value));
+}
+
+static void
+add_int8(ResultRow *row, int64 value)
+{
+	add_datum(row, Int64GetDatum(value));
+}
+
+/* NaN stands for null. */
+static void
+add_float8(ResultRow *row, double value)
+{
+	if (isnan(value))
+		add_null(row);
+	else
+		add_datum(row, Float8GetDatum(value));
+}
+
+static void
+add_milliseconds(ResultRow *row, uint64 nanoseconds)
+{
+	add_float8(row, nanoseconds / 1e6);
+}
+
+static void
+emit(FunctionCallInfo fcinfo, ResultRow *row)
+{
+	ReturnSetInfo *rsinfo = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	if (row->columns != rsinfo->setDesc->natts)
+		elog(ERROR, "incorrect number of output arguments");
+	tuplestore_putvalues(rsinfo->setResult, rsinfo->setDesc, row->values, row->nulls);
+}
+
 Datum
 pg_io_worker_pool(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *rsinfo = (ReturnSetInfo *) fcinfo->resultinfo;
 	PgAioPoolStatus status;
+	ResultRow	row = {0};
 
-	InitMaterializedSRF(fcinfo, 0);
-	if (!monitor->enabled())
+	if (!begin_result(fcinfo))
 		return (Datum) 0;
 
-	monitor->pool_status(&status);
-	{
-		Datum		values[] = {
-			Int32GetDatum(status.running),
-			Int32GetDatum(status.active),
-			Int32GetDatum(status.target),
-			Int32GetDatum(status.peak),
-			Int32GetDatum(status.min_workers),
-			Int32GetDatum(status.max_workers),
-			Int32GetDatum(status.queue_depth),
-			CStringGetTextDatum(status.reason),
-			Int64GetDatum(status.starts),
-			Int64GetDatum(status.exits),
-			Int64GetDatum(status.failed_launches),
-		};
-		bool		nulls[lengthof(values)] = {0};
+	monitor->pool(&status);
+	add_int4(&row, status.running);
+	add_int4(&row, status.active);
+	add_int4(&row, status.target);
+	add_int4(&row, status.peak);
+	add_int4(&row, status.min_workers);
+	add_int4(&row, status.max_workers);
+	add_int4(&row, status.queue_depth);
+	add_datum(&row, CStringGetTextDatum(status.reason));
+	add_int8(&row, status.starts);
+	add_int8(&row, status.exits);
+	add_int8(&row, status.failed_launches);
+	emit(fcinfo, &row);
 
-		tuplestore_putvalues(rsinfo->setResult, rsinfo->setDesc, values, nulls);
+	return (Datum) 0;
+}
+
+Datum
+pg_io_worker_stats(PG_FUNCTION_ARGS)
+{
+	PgAioStats	stats;
+	const uint64 *counters = stats.counters;
+	ResultRow	row = {0};
+
+	if (!begin_result(fcinfo))
+		return (Datum) 0;
+
+	monitor->stats(&stats);
+	for (int route = 0; route < PGAIO_NUM_ROUTES; route++)
+	{
+		add_int8(&row, counters[PGAIO_COUNT_READS + route]);
+		add_datum(&row, NumericGetDatum(numeric_mul_opt_error(int64_to_numeric(counters[PGAIO_COUNT_BLOCKS + route]),
+															  int64_to_numeric(BLCKSZ), NULL)));
+	}
+	add_int8(&row, counters[PGAIO_COUNT_PROBE_MISSES]);
+	add_int8(&row, counters[PGAIO_COUNT_PROBE_REFUSALS]);
+	add_int8(&row, counters[PGAIO_COUNT_USEFUL_WAKEUPS]);
+	add_int8(&row, counters[PGAIO_COUNT_WASTED_WAKEUPS]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_QUEUED_NS]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_WORKER]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_CPU_WAIT_NS]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_OVERFLOW]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_SYNCHRONOUS]);
+	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_HINTED]);
+	add_datum(&row, TimestampTzGetDatum(stats.reset_at));
+	emit(fcinfo, &row);
+
+	return (Datum) 0;
+}
+
+Datum
+pg_io_worker_stats_reset(PG_FUNCTION_ARGS)
+{
+	if (monitor->enabled())
+		monitor->reset_stats();
+
+	PG_RETURN_VOID();
+}
+
+Datum
+pg_io_worker_histogram(PG_FUNCTION_ARGS)
+{
+	PgAioStats	stats;
+
+	if (!begin_result(fcinfo))
+		return (Datum) 0;
+
+	monitor->stats(&stats);
+	for (int i = 0; i < PGAIO_HISTOGRAM_BUCKETS; i++)
+	{
+		ResultRow	row = {0};
+
+		add_float8(&row, i < PGAIO_HISTOGRAM_BUCKETS - 1 ? (1 << i) / 1000.0 : get_float8_infinity());
+		add_int8(&row, stats.queue_histogram[i]);
+		add_int8(&row, stats.service_histogram[i]);
+		emit(fcinfo, &row);
+	}
+
+	return (Datum) 0;
+}
+
+Datum
+pg_io_workers(PG_FUNCTION_ARGS)
+{
+	PgAioWorkerStatus workers[MAX_IO_WORKERS];
+	int			count = begin_result(fcinfo) ? monitor->workers(workers) : 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		ResultRow	row = {0};
+
+		add_int4(&row, workers[i].id);
+		add_int4(&row, workers[i].pid);
+		add_datum(&row, CStringGetTextDatum(workers[i].state));
+		add_int8(&row, workers[i].reads);
+		add_milliseconds(&row, workers[i].busy_ns);
+		add_datum(&row, TimestampTzGetDatum(workers[i].started_at));
+		emit(fcinfo, &row);
+	}
+
+	return (Datum) 0;
+}
+
+Datum
+pg_io_worker_tablespaces(PG_FUNCTION_ARGS)
+{
+	PgAioTablespaceStatus tablespaces[PGAIO_MAX_TABLESPACES];
+	PgAioPoolStatus pool;
+	int			count;
+
+	if (!begin_result(fcinfo))
+		return (Datum) 0;
+
+	monitor->pool(&pool);
+	count = monitor->tablespaces(tablespaces);
+	for (int i = 0; i < count; i++)
+	{
+		const PgAioTablespaceStatus *status = &tablespaces[i];
+		ResultRow	row = {0};
+
+		if (OidIsValid(status->tablespace))
+			add_datum(&row, ObjectIdGetDatum(status->tablespace));
+		else
+			add_null(&row);
+		add_int4(&row, status->in_flight);
+		if (status->limited)
+			add_int4(&row, pool.target);
+		else
+			add_null(&row);
+		add_int8(&row, status->timed_reads);
+		add_milliseconds(&row, status->service_ns);
+		if (status->probed)
+			add_datum(&row, BoolGetDatum(!status->refused));
+		else
+			add_null(&row);
+		emit(fcinfo, &row);
+	}
+
+	return (Datum) 0;
+}
+
+Datum
+pg_io_worker_decisions(PG_FUNCTION_ARGS)
+{
+	PgAioResize *resizes = palloc_array(PgAioResize, PGAIO_MAX_RESIZES);
+	int			count = begin_result(fcinfo) ? monitor->resizes(resizes) : 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const PgAioResize *resize = &resizes[i];
+		ResultRow	row = {0};
+
+		add_int8(&row, resize->number);
+		add_datum(&row, TimestampTzGetDatum(resize->at));
+		add_int4(&row, resize->old_target);
+		add_int4(&row, resize->new_target);
+		add_datum(&row, CStringGetTextDatum(resize->reason));
+		add_float8(&row, resize->reads_per_second);
+		add_float8(&row, resize->busy_workers);
+		add_float8(&row, resize->backlog);
+		add_float8(&row, resize->cpu_waiters);
+		add_float8(&row, resize->service_ms);
+		add_float8(&row, resize->sync_ms);
+		emit(fcinfo, &row);
 	}
 
 	return (Datum) 0;

@@ -55,6 +55,8 @@ class Build:
         # Start again when the options differ: meson would remember old ones.
         record = self.directory / ARGUMENTS
         if record.exists() and json.loads(record.read_text()) == arguments:
+            # Meson may have to configure again, and would say too much about it.
+            capture(["ninja", "-C", self.directory, "build.ninja"])
             return
         step(f"Configuring the {self.name} build")
         shutil.rmtree(self.directory, ignore_errors=True)
@@ -95,14 +97,13 @@ class Build:
         selection = self.select(suites)
         self.compile("all", "meson-test-prereq")
         step("Testing")
-        show(["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs",
-              *selection])
+        show(
+            ["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs", *selection]
+        )
 
     def select(self, suites: Sequence[str]) -> list[str]:
         if not suites:
             return []
-        # Let meson notice a suite that has just been added.
-        capture(["ninja", "-C", self.directory, "build.ninja"])
         tests = json.loads(capture(["meson", "introspect", "--tests", self.directory]))
         known = {suite.partition(":")[2]: suite for test in tests for suite in test["suite"]}
         unknown = [suite for suite in suites if suite not in known]

@@ -113,8 +113,9 @@ def render(project: Project, repository: Path) -> dict[str, File]:
                 if not exists:
                     raise ForkError(f"{path} is upstream's file, and a patch cannot remove it")
                 end = [] if last_edit[path] == commit else [commit]
-                diff += git(repository, "diff", "--binary", "--abbrev=12", f"{commit}^", *end,
-                            "--", path)
+                diff += git(
+                    repository, "diff", "--binary", "--abbrev=12", f"{commit}^", *end, "--", path
+                )
             elif exists and first_edit[path] == commit:
                 if not path.startswith(HOMES):
                     raise ForkError(f"the new file {path} is not under {', '.join(HOMES)}")
@@ -139,8 +140,16 @@ def checkout(project: Project, directory: Path) -> None:
 
         def commit(message: bytes) -> None:
             git(repository, "add", "--all", "--force")
-            git(repository, *committer, "commit", "--quiet", "--allow-empty",
-                "--cleanup=verbatim", "--file=-", stdin=message)
+            git(
+                repository,
+                *committer,
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "--cleanup=verbatim",
+                "--file=-",
+                stdin=message,
+            )
 
         step("Committing the upstream source")
         shutil.copytree(pristine, repository)

@@ -14,6 +14,13 @@ from .lint import lint
 from .process import run_main, step
 from .project import Project
 from .tree import prepare
+from .watch import watch
+
+
+def seconds(text: str) -> float:
+    if not 0.01 <= float(text) <= 3600:
+        raise argparse.ArgumentTypeError("must be from 0.01 to 3600")
+    return float(text)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -31,22 +38,39 @@ def make_parser() -> argparse.ArgumentParser:
 
     add("run", "build, then watch the pool grow and shrink on a scratch cluster")
 
+    watcher = add(
+        "watch",
+        "show a running server's pool, live",
+        "The server needs the extension pg_io_workers. PGHOST and the like apply.",
+    )
+    watcher.add_argument(
+        "conninfo", nargs="?", metavar="CONNINFO", help="a database name, connection string or URI"
+    )
+    watcher.add_argument("--interval", type=seconds, default=1.0, metavar="SECONDS")
+
     test = add("test", "run the tests, with assertions and injection points", passed_on)
-    test.add_argument("suites", nargs="*", metavar="SUITE",
-                      help="run only these, such as test_io_pool or regress")
+    test.add_argument(
+        "suites", nargs="*", metavar="SUITE", help="run only these, such as test_io_pool or regress"
+    )
 
     install = add("install", "build and install optimised binaries", passed_on)
     install.add_argument("--prefix", type=Path, required=True, metavar="DIR")
-    install.add_argument("--stock", action="store_true",
-                         help="build PostgreSQL without our series, with the same flags")
+    install.add_argument(
+        "--stock",
+        action="store_true",
+        help="build PostgreSQL without our series, with the same flags",
+    )
 
     add("lint", "check our code with pgindent, the compiler and the linters")
     add("checkout", "make a git repository: upstream, then one commit a patch").add_argument(
-        "directory", type=Path, metavar="DIR")
+        "directory", type=Path, metavar="DIR"
+    )
     add("refresh", "write a checkout's edits back to patches/ and src/").add_argument(
-        "directory", type=Path, metavar="DIR")
+        "directory", type=Path, metavar="DIR"
+    )
     add("prepare", "update the patched tree and list its inputs (meson runs this)").add_argument(
-        "--stock", action="store_true", help="the tree without our series")
+        "--stock", action="store_true", help="the tree without our series"
+    )
     return parser
 
 
@@ -65,6 +89,8 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
     if args.command == "run":
         packages.ensure(packages.BUILD)
         run_demo(project, private_install(project))
+    elif args.command == "watch":
+        watch(project, args.conninfo, args.interval)
     elif args.command == "lint":
         packages.ensure(packages.LINT)
         lint(project)

@@ -46,19 +46,39 @@ class Cluster:
     def environment(self) -> dict[str, str]:
         """Whatever PGHOST and the like say, clients must reach this cluster alone."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
-        env.update(PGHOST=str(self.scratch.sockets), PGPORT="5432", PGUSER="postgres",
-                   PGDATABASE="postgres", LC_ALL="C")
+        env.update(
+            PGHOST=str(self.scratch.sockets),
+            PGPORT="5432",
+            PGUSER="postgres",
+            PGDATABASE="postgres",
+            LC_ALL="C",
+        )
         return env
 
     def create(self) -> None:
-        initdb: Command = [self.bindir / "initdb", "--no-sync", "--auth=trust", "--data-checksums",
-                           "--username=postgres", "--encoding=UTF8", "--pgdata", self.data]
-        capture(unprivileged(self.scratch.path, initdb), cwd=self.scratch.path,
-                env=self.environment)
+        initdb: Command = [
+            self.bindir / "initdb",
+            "--no-sync",
+            "--auth=trust",
+            "--data-checksums",
+            "--username=postgres",
+            "--encoding=UTF8",
+            "--pgdata",
+            self.data,
+        ]
+        capture(
+            unprivileged(self.scratch.path, initdb), cwd=self.scratch.path, env=self.environment
+        )
 
     def psql(self) -> list[str]:
-        return [str(self.bindir / "psql"), "--no-psqlrc", "--quiet", "--no-align", "--tuples-only",
-                "--set=ON_ERROR_STOP=1"]
+        return [
+            str(self.bindir / "psql"),
+            "--no-psqlrc",
+            "--quiet",
+            "--no-align",
+            "--tuples-only",
+            "--set=ON_ERROR_STOP=1",
+        ]
 
     def sql(self, script: str) -> str:
         return capture(self.psql(), env=self.environment, stdin=script.encode()).decode().strip()
@@ -72,16 +92,23 @@ class Cluster:
     @contextmanager
     def running(self, settings: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
         """Run the server, as our child, for the length of the block."""
-        private = {"listen_addresses": "", "port": "5432",
-                   "unix_socket_directories": str(self.scratch.sockets)}
+        private = {
+            "listen_addresses": "",
+            "port": "5432",
+            "unix_socket_directories": str(self.scratch.sockets),
+        }
         options = [f"--{name}={value}" for name, value in {**settings, **private}.items()]
-        command = [self.bindir / "postgres", "-D", self.data]
+        command: Command = [self.bindir / "postgres", "-D", self.data]
         log = self.scratch.path / "server.log"
         with open(log, "wb") as output:
             server = subprocess.Popen(
                 unprivileged(self.scratch.path, [*command, *options]),
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                cwd=self.scratch.path, env=self.environment, start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self.scratch.path,
+                env=self.environment,
+                start_new_session=True,
             )
         with self.scratch.janitor.watching(server):
             while not self._is_ready(server.pid):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ from .cluster import Cluster, Scratch
 from .janitor import Janitor
 from .process import step
 from .project import ForkError, Project
+from .watch import Display, State, states
 
 LOAD_SECONDS = 10
 IDLE_TIMEOUT_SECONDS = 5
@@ -43,28 +43,6 @@ def has_direct_io(directory: Path) -> bool:
     return True
 
 
-def follow(cluster: Cluster, began: float, until: Callable[[int, int], bool]) -> None:
-    """Show the pool, a line for each change, until(running, minimum) holds."""
-    shown = None
-    while True:
-        state = cluster.sql(
-            "SELECT running_workers, active_workers, min_workers, reason FROM pg_io_worker_pool"
-        )
-        running, active, minimum, reason = state.split("|")
-        bar = "#" * int(active) + "." * (int(running) - int(active))
-        line = f"{time.monotonic() - began:5.1f} s  {running:>2} workers  {bar:<32}  {reason}"
-        if sys.stdout.isatty():
-            print("\r\033[K" if shown in (state, None) else "\n", line, sep="", end="", flush=True)
-        elif state != shown:
-            print(line, flush=True)
-        shown = state
-        if until(int(running), int(minimum)):
-            break
-        time.sleep(0.1)
-    if sys.stdout.isatty():
-        print()
-
-
 def run_demo(project: Project, prefix: Path) -> None:
     if shutil.disk_usage(project.work).free < 3 * BLOCKS * 8192:
         raise ForkError(f"the scratch cluster needs 1.5 GB free in {project.work}")
@@ -91,22 +69,42 @@ def run_demo(project: Project, prefix: Path) -> None:
         script = scratch.path / "scan.sql"
         script.write_text(BITMAP_SCAN)
 
-        with cluster.running(settings):
+        with (
+            cluster.running(settings),
+            states(cluster.bindir / "psql", 0.5, env=cluster.environment) as pool,
+        ):
+            display = Display()
+
+            def follow(until: Callable[[State], bool]) -> None:
+                for state in pool:
+                    display.show(state)
+                    if until(state):
+                        break
+                display.keep()
+
+            step("No load yet")
             began = time.monotonic()
-            step("No load yet (# is an active worker, and . a parked one)")
-            follow(cluster, began, lambda *_: time.monotonic() - began > 1)
+            follow(lambda _: time.monotonic() - began > 1)
 
             step(f"{CLIENTS} pgbench clients run bitmap scans for {LOAD_SECONDS} s")
             pgbench = subprocess.Popen(
-                [cluster.bindir / "pgbench", "-n", f"-c{CLIENTS}", f"-T{LOAD_SECONDS}", "-f", script],
-                env=cluster.environment, stdout=subprocess.DEVNULL,
+                [
+                    cluster.bindir / "pgbench",
+                    "-n",
+                    f"-c{CLIENTS}",
+                    f"-T{LOAD_SECONDS}",
+                    "-f",
+                    script,
+                ],
+                env=cluster.environment,
+                stdout=subprocess.DEVNULL,
             )
             with janitor.watching(pgbench):
-                follow(cluster, began, lambda *_: pgbench.poll() is not None)
+                follow(lambda _: pgbench.poll() is not None)
             if pgbench.returncode != 0:
                 raise ForkError("pgbench failed")
 
             step(f"The load has ended; the idle timeout is {IDLE_TIMEOUT_SECONDS} s for this run")
-            follow(cluster, began, lambda running, minimum: running <= minimum)
+            follow(lambda state: state.running <= state.minimum)
             peak = cluster.sql("SELECT peak_workers FROM pg_io_worker_pool")
             step(f"The pool peaked at {peak} workers and is back at its minimum; cleaning up")

@@ -24,7 +24,9 @@ STOP = "@stop"
 class Janitor:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-I", __file__], stdin=subprocess.PIPE, text=True,
+            [sys.executable, "-I", __file__],
+            stdin=subprocess.PIPE,
+            text=True,
             start_new_session=True,
         )
 

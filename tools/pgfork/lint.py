@@ -28,8 +28,9 @@ def compile_strictly(build: Build, files: list[Path]) -> None:
             unseen.discard(source)
             words = shlex.split(entry["command"])
             words[words.index("-o") + 1] = words[words.index("-MF") + 1] = os.devnull
-            capture([*words, "-Werror"], cwd=build.directory,
-                    env={**os.environ, "CCACHE_DISABLE": "1"})
+            capture(
+                [*words, "-Werror"], cwd=build.directory, env={**os.environ, "CCACHE_DISABLE": "1"}
+            )
     if unseen:
         raise ForkError(f"never compiled: {', '.join(map(str, sorted(unseen)))}")
 
@@ -45,13 +46,16 @@ def lint(project: Project) -> None:
     edited = [tree / path for patch in series for path in edited_files(project, patch.name)]
     c_files = sorted({path for path in new + edited if path.suffix in (".c", ".h")})
     bench_c = sorted((root / "bench").glob("*.c"))
+    python = ["tools", "bench", *PYTHON_COMMANDS]
     indent = build.directory / tree.relative_to(root) / "src/tools/pg_bsd_indent/pg_bsd_indent"
 
     def warnings() -> None:
         compile_strictly(build, [path for path in c_files if path.suffix == ".c"])
         flags = capture(["pkg-config", "--cflags", "fuse3", "liburing"]).decode().split()
         for path in bench_c:
-            capture(["cc", "-O2", "-Wall", "-Wextra", "-Werror", *flags, "-c", path, "-o", os.devnull])
+            capture(
+                ["cc", "-O2", "-Wall", "-Wextra", "-Werror", *flags, "-c", path, "-o", os.devnull]
+            )
 
     def types() -> None:
         # One run each, because both commands are modules named __main__.
@@ -61,12 +65,28 @@ def lint(project: Project) -> None:
     checks: dict[str, Callable[[], None]] = {
         "compiler warnings": warnings,
         "pgindent": lambda: show(
-            ["perl", "src/tools/pgindent/pgindent", f"--indent={indent}", "--check", "--diff",
-             *c_files, *bench_c], cwd=tree),
+            [
+                "perl",
+                "src/tools/pgindent/pgindent",
+                f"--indent={indent}",
+                "--check",
+                "--diff",
+                *c_files,
+                *bench_c,
+            ],
+            cwd=tree,
+        ),
         "perlcritic": lambda: show(
-            ["perlcritic", "--quiet", "--profile=src/tools/perlcheck/perlcriticrc",
-             *(path for path in new if path.suffix in (".pl", ".pm"))], cwd=tree),
-        "ruff": lambda: show([venv / "ruff", "check", "tools", "bench", *PYTHON_COMMANDS], cwd=root),
+            [
+                "perlcritic",
+                "--quiet",
+                "--profile=src/tools/perlcheck/perlcriticrc",
+                *(path for path in new if path.suffix in (".pl", ".pm")),
+            ],
+            cwd=tree,
+        ),
+        "ruff": lambda: show([venv / "ruff", "check", *python], cwd=root),
+        "ruff format": lambda: show([venv / "ruff", "format", "--diff", *python], cwd=root),
         "mypy": types,
         "shellcheck": lambda: show(["shellcheck", *SHELL_SCRIPTS], cwd=root),
     }

@@ -14,8 +14,21 @@ from .project import ForkError
 # Debian's and Ubuntu's names.
 SOURCE = ("bzip2", "ca-certificates", "git")
 BUILD = (
-    *SOURCE, "bison", "ccache", "flex", "gcc", "libc6-dev", "libicu-dev", "libipc-run-perl",
-    "libreadline-dev", "liburing-dev", "make", "meson", "ninja-build", "perl", "pkg-config",
+    *SOURCE,
+    "bison",
+    "ccache",
+    "flex",
+    "gcc",
+    "libc6-dev",
+    "libicu-dev",
+    "libipc-run-perl",
+    "libreadline-dev",
+    "liburing-dev",
+    "make",
+    "meson",
+    "ninja-build",
+    "perl",
+    "pkg-config",
     "zlib1g-dev",
 )
 SLOW_DEVICE = ("e2fsprogs", "libfuse3-dev", "mount")
@@ -25,7 +38,9 @@ LINT = (*BUILD, "libfuse3-dev", "libperl-critic-perl", "shellcheck")
 def missing(packages: Sequence[str]) -> list[str]:
     listing = subprocess.run(
         ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *packages],
-        capture_output=True, text=True, check=False,
+        capture_output=True,
+        text=True,
+        check=False,
     ).stdout.splitlines()
     return [name for name in packages if f"{name} installed" not in listing]
 

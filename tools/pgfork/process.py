@@ -25,6 +25,12 @@ def quoted(command: Command) -> str:
     return shlex.join(str(word) for word in command)
 
 
+class CommandError(ForkError):
+    def __init__(self, command: Command, said: str) -> None:
+        super().__init__(f"{quoted(command)} failed:\n{said}")
+        self.said = said
+
+
 def capture(
     command: Command,
     *,
@@ -40,8 +46,8 @@ def capture(
     except FileNotFoundError as error:
         raise ForkError(f"cannot run {command[0]}: {error.strerror}") from error
     if done.returncode != 0:
-        said = (done.stderr or done.stdout[-4000:]).decode(errors="replace").strip()
-        raise ForkError(f"{quoted(command)} failed:\n{said}")
+        said = (done.stdout[-2000:] + done.stderr).decode(errors="replace").strip()
+        raise CommandError(command, said)
     return done.stdout
 
 

@@ -57,8 +57,11 @@ def from_debian(pin: Pin, scratch: Path) -> Path:
     lists = scratch / "lists"
     (lists / "partial").mkdir(parents=True)
     # Unlike the default listing, this works before any "apt-get update".
-    configured = capture(["apt-get", "indextargets", "--no-release-info", "--format",
-                          "$(REPO_URI)"]).decode().split()
+    configured = (
+        capture(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
+        .decode()
+        .split()
+    )
     mirrors = [uri for uri in configured if uri.rstrip("/").endswith("/debian")]
     if not mirrors:
         raise ForkError("apt is not configured with a Debian mirror")
@@ -69,8 +72,14 @@ def from_debian(pin: Pin, scratch: Path) -> Path:
     sources.write_text(
         "".join(f"deb-src [trusted=yes] {mirrors[0]} {suite} main\n" for suite in DEBIAN_SUITES)
     )
-    apt = ["apt-get", "-q", f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=-",
-           f"-oDir::State::lists={lists}", f"-oDir::Cache={scratch}"]
+    apt = [
+        "apt-get",
+        "-q",
+        f"-oDir::Etc::sourcelist={sources}",
+        "-oDir::Etc::sourceparts=-",
+        f"-oDir::State::lists={lists}",
+        f"-oDir::Cache={scratch}",
+    ]
     package = f"postgresql-{pin.version.split('.')[0]}"
     capture([*apt, "update"])
     capture([*apt, "source", "--download-only", "--only-source", package], cwd=scratch)

@@ -69,6 +69,8 @@ typedef struct PgAioSample
 	PgAioUsage	usage;			/* since the previous sample */
 	double		oldest_wait_us; /* age of the oldest queued read, or 0 */
 	int			running;		/* workers able to serve reads */
+	double		cpu_checks;		/* times that a worker looked at the CPUs */
+	double		cpu_crowded;	/* and saw more runnable tasks than those */
 } PgAioSample;
 
 typedef enum PgAioPoolReason
@@ -93,6 +95,8 @@ typedef struct PgAioDecision
 	PgAioPoolReason reason;
 	double		busy_sample_us; /* sample again this soon if reads complete */
 	double		idle_sample_us; /* and this soon anyway, if keep > min */
+	double		crowded_us;		/* if not 0, expect no spare CPU for this long */
+	PgAioUsage	basis;			/* the measurements behind this decision */
 } PgAioDecision;
 
 /* A comparison between the size in use and another; see worker_trial.c. */
@@ -128,6 +132,7 @@ typedef struct PgAioPolicy
 	PgAioDecision decision;
 	double		now_us;			/* the sum of all samples' elapsed_us */
 	int			size;			/* the target, apart from trials */
+	int			harmful_size;	/* delayed synchronous reads too much, or 0 */
 
 	/* Measuring at the current target */
 	PgAioUsage	window;
@@ -145,6 +150,11 @@ typedef struct PgAioPolicy
 	/* Why growth does not pay, if grow.failures > 0 */
 	PgAioPoolReason limit_reason;
 	double		limit_service_us;
+
+	/* Looking for a spare CPU */
+	double		cpu_checks;
+	double		cpu_crowded;
+	double		crowded_until_us;
 
 	/* Retirement */
 	double		demand;			/* recent mean of reads in the pool */
@@ -164,6 +174,7 @@ extern bool pgaio_usage_is_cpu_starved(const PgAioUsage *usage);
 extern double pgaio_usage_service_us(const PgAioUsage *usage);
 extern int	pgaio_trial_size(const PgAioTrial *trial);
 extern PgAioTrialResult pgaio_trial_judge(PgAioTrial *trial, const PgAioUsage *window);
-extern double pgaio_trial_cost_us(const PgAioTrial *trial);
+extern double pgaio_usage_lost_us(const PgAioUsage *usage, const PgAioUsage *better);
+extern bool pgaio_trial_did_harm(const PgAioTrial *trial);
 
 #endif							/* IO_WORKER_POLICY_H */

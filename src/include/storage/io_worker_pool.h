@@ -14,10 +14,7 @@
 #ifndef IO_WORKER_POOL_H
 #define IO_WORKER_POOL_H
 
-#include "portability/instr_time.h"
-#include "storage/aio_types.h"
-#include "storage/io_worker_monitor.h"
-#include "storage/io_worker_policy.h"
+#include "storage/io_worker_measure.h"
 
 /* A set of workers, as one bit for each worker id. */
 typedef uint32 PgAioWorkerSet;
@@ -29,45 +26,6 @@ typedef enum PgAioWorkerStep
 	PGAIO_WORKER_SLEEP,
 	PGAIO_WORKER_EXIT,
 } PgAioWorkerStep;
-
-/* Who performed a read, and why. */
-typedef enum PgAioReadRoute
-{
-	PGAIO_ROUTE_WORKER,
-	PGAIO_ROUTE_OVERFLOW,		/* the submitter: no room, or no workers */
-	PGAIO_ROUTE_SYNCHRONOUS,	/* the issuer: not eligible for a worker */
-} PgAioReadRoute;
-
-#define PGAIO_NUM_ROUTES (PGAIO_ROUTE_SYNCHRONOUS + 1)
-
-/* Sums since the server started.  They wrap, so use only their differences. */
-typedef struct PgAioReadTotals
-{
-	uint64		reads[PGAIO_NUM_ROUTES];
-	uint64		service_ns[PGAIO_NUM_ROUTES];
-	uint64		cpu_wait_ns;
-} PgAioReadTotals;
-
-/* A monotonic clock that all processes share. */
-static inline int64
-pgaio_clock_ns(void)
-{
-	instr_time	now;
-
-	INSTR_TIME_SET_CURRENT(now);
-	return INSTR_TIME_GET_NANOSEC(now);
-}
-
-/* worker_measure.c */
-extern size_t pgaio_measure_shmem_size(void);
-extern void pgaio_measure_shmem_init(void);
-extern void pgaio_measure_read(PgAioReadRoute route, int64 start_ns);
-extern void pgaio_measure_perform(PgAioHandle *ioh, PgAioReadRoute route);
-extern void pgaio_measure_cpu_wait(int64 now_ns);
-extern void pgaio_measure_totals(PgAioReadTotals *totals);
-extern void pgaio_measure_queue(int64 now_ns, int depth, int serving, bool worker_free);
-extern void pgaio_measure_sample(int64 now_ns, const PgAioReadTotals *totals,
-								 PgAioSample *sample);
 
 /* worker_pool.c */
 extern size_t pgaio_pool_shmem_size(void);
@@ -81,12 +39,25 @@ extern void pgaio_pool_wake(PgAioWorkerSet workers);
 extern void pgaio_pool_tick(bool force);
 extern void pgaio_pool_wait_one(PgAioHandle *ioh, uint64 ref_generation);
 extern int	pgaio_pool_target(void);
-extern void pgaio_pool_offer_monitor(void);
+extern bool pgaio_pool_has_spare_cpu(void);
+extern void pgaio_pool_status(PgAioPoolStatus *status);
+extern int	pgaio_pool_workers(PgAioWorkerStatus *statuses);
 
 /* worker_launch.c */
 extern size_t pgaio_launch_shmem_size(void);
 extern void pgaio_launch_shmem_init(void);
 extern PgAioPolicySettings pgaio_launch_settings(void);
 extern uint32 pgaio_launch_failures(void);
+
+/* worker_history.c */
+extern size_t pgaio_history_shmem_size(void);
+extern void pgaio_history_shmem_init(void);
+extern void pgaio_history_record(int64 now_ns, int old_target, const PgAioDecision *decision);
+extern void pgaio_history_log(void);
+extern int	pgaio_history_read(PgAioResize *resizes);
+
+/* worker_monitor.c */
+extern size_t pgaio_monitor_shmem_size(void);
+extern void pgaio_monitor_shmem_init(void);
 
 #endif							/* IO_WORKER_POOL_H */

@@ -3,8 +3,8 @@
  * worker_measure.c
  *	  AIO - measuring the load on the IO workers
  *
- * Time in service is counted by whichever process performs a read, in a cache
- * line of its own.  Time in the queue is the integral of the queue's depth, kept
+ * Time in service is counted by whichever process performs a read, in cache
+ * lines of its own.  Time in the queue is the integral of the queue's depth, kept
  * up by those who change the depth and therefore hold the queue's lock anyway.
  * Unlike a sum over completed reads, it also shows reads that are still waiting.
  *
@@ -17,21 +17,13 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "miscadmin.h"
+#include "port/atomics.h"
+#include "port/pg_bitutils.h"
 #include "storage/aio_internal.h"
-#include "storage/fd.h"
-#include "storage/io_worker_pool.h"
+#include "storage/io_worker_measure.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
-
-/*
- * How often a worker asks the kernel for its CPU waits.  That takes a few
- * microseconds, and is needed several times in each stint of a trial.
- */
-#define CPU_WAIT_INTERVAL_NS (5 * NS_PER_MS)
 
 /*
  * Written only by the process that has this ProcNumber, and carried on by its
@@ -39,16 +31,16 @@
  */
 typedef struct PgAioProcCounters
 {
-	pg_atomic_uint64 reads[PGAIO_NUM_ROUTES];
-	pg_atomic_uint64 service_ns[PGAIO_NUM_ROUTES];
-	pg_atomic_uint64 cpu_wait_ns;
+	pg_atomic_uint64 counters[CACHELINEALIGN(PGAIO_NUM_COUNTERS * sizeof(uint64)) / sizeof(uint64)];
 } PgAioProcCounters;
 
-typedef union PgAioProcCountersPadded
+/* Likewise, but only auxiliary processes have one. */
+typedef struct PgAioProcHistograms
 {
-	PgAioProcCounters counters;
-	char		pad[CACHELINEALIGN(sizeof(PgAioProcCounters))];
-} PgAioProcCountersPadded;
+	pg_atomic_uint64 queue[PGAIO_HISTOGRAM_BUCKETS];
+	pg_atomic_uint64 service[PGAIO_HISTOGRAM_BUCKETS];
+	char		pad[PG_CACHE_LINE_SIZE];
+} PgAioProcHistograms;
 
 /* Protected by AioWorkerSubmissionQueueLock. */
 typedef struct PgAioQueueMeter
@@ -69,10 +61,11 @@ typedef struct PgAioQueueMeter
 
 	/* The last sample */
 	int64		sampled_ns;
-	PgAioReadTotals sampled;
+	uint64		sampled[PGAIO_NUM_POLICY_COUNTERS];
 } PgAioQueueMeter;
 
-static PgAioProcCountersPadded *proc_counters;
+static PgAioProcCounters *proc_counters;
+static PgAioProcHistograms *proc_histograms;
 static PgAioQueueMeter *meter;
 
 static int
@@ -84,8 +77,9 @@ num_procs(void)
 size_t
 pgaio_measure_shmem_size(void)
 {
-	return add_size(CACHELINEALIGN(sizeof(PgAioQueueMeter)),
-					mul_size(num_procs(), sizeof(PgAioProcCountersPadded)));
+	return add_size(CACHELINEALIGN(sizeof(PgAioQueueMeter)) +
+					CACHELINEALIGN(NUM_AUXILIARY_PROCS * sizeof(PgAioProcHistograms)),
+					mul_size(num_procs(), sizeof(PgAioProcCounters)));
 }
 
 void
@@ -94,114 +88,146 @@ pgaio_measure_shmem_init(void)
 	bool		found;
 
 	meter = ShmemInitStruct("AioWorkerMeasure", pgaio_measure_shmem_size(), &found);
-	proc_counters = (PgAioProcCountersPadded *)
-		((char *) meter + CACHELINEALIGN(sizeof(PgAioQueueMeter)));
+	proc_counters = (PgAioProcCounters *) ((char *) meter + CACHELINEALIGN(sizeof(*meter)));
+	proc_histograms = (PgAioProcHistograms *) &proc_counters[num_procs()];
 	if (found)
 		return;
 
 	memset(meter, 0, sizeof(*meter));
 	meter->changed_ns = meter->sampled_ns = pgaio_clock_ns();
 
-	for (int i = 0; i < num_procs(); i++)
+	for (int proc = 0; proc < num_procs(); proc++)
 	{
-		PgAioProcCounters *counters = &proc_counters[i].counters;
-
-		for (int route = 0; route < PGAIO_NUM_ROUTES; route++)
+		for (int i = 0; i < PGAIO_NUM_COUNTERS; i++)
+			pg_atomic_init_u64(&proc_counters[proc].counters[i], 0);
+	}
+	for (int proc = 0; proc < NUM_AUXILIARY_PROCS; proc++)
+	{
+		for (int i = 0; i < PGAIO_HISTOGRAM_BUCKETS; i++)
 		{
-			pg_atomic_init_u64(&counters->reads[route], 0);
-			pg_atomic_init_u64(&counters->service_ns[route], 0);
+			pg_atomic_init_u64(&proc_histograms[proc].queue[i], 0);
+			pg_atomic_init_u64(&proc_histograms[proc].service[i], 0);
 		}
-		pg_atomic_init_u64(&counters->cpu_wait_ns, 0);
 	}
 }
 
 /* With a single writer there is no need for a locked instruction. */
 static inline void
-count(pg_atomic_uint64 *counter, uint64 amount)
+add(pg_atomic_uint64 *counter, uint64 amount)
 {
 	pg_atomic_write_u64(counter, pg_atomic_read_u64(counter) + amount);
 }
 
-/* Count a read that this process began at start_ns and has just completed. */
 void
-pgaio_measure_read(PgAioReadRoute route, int64 start_ns)
+pgaio_count(PgAioCounter counter, uint64 amount)
 {
-	PgAioProcCounters *counters = &proc_counters[MyProcNumber].counters;
-	int64		service_ns = pgaio_clock_ns() - start_ns;
+	add(&proc_counters[MyProcNumber].counters[counter], amount);
+}
 
-	count(&counters->service_ns[route], Max(service_ns, 0));
-	count(&counters->reads[route], 1);
+void
+pgaio_count_read(PgAioReadRoute route, int blocks)
+{
+	pgaio_count(PGAIO_COUNT_READS + route, 1);
+	pgaio_count(PGAIO_COUNT_BLOCKS + route, blocks);
+}
+
+/* Start timing a read. */
+PgAioTimedRead
+pgaio_measure_begin(PgAioHandle *ioh)
+{
+	PgAioTimedRead read = {
+		.start_ns = pgaio_clock_ns(),
+		.tablespace = ioh->target_data.smgr.rlocator.spcOid,
+		.blocks = ioh->target_data.smgr.nblocks,
+	};
+
+	Assert(ioh->target == PGAIO_TID_SMGR);
+	return read;
+}
+
+/* Count a read that has just completed, and return its service time. */
+static int64
+measure_end(const PgAioTimedRead *read, PgAioReadRoute route)
+{
+	int64		service_ns = pgaio_clock_ns() - read->start_ns;
+
+	service_ns = Max(service_ns, 0);
+	pgaio_count_read(route, read->blocks);
+	pgaio_count(PGAIO_COUNT_SERVICE_NS + route, service_ns);
+
+	/* Of a hinted read we see only the end. */
+	if (route != PGAIO_ROUTE_HINTED)
+		pgaio_tablespace_count(read->tablespace, service_ns, route == PGAIO_ROUTE_SYNCHRONOUS);
+
+	return service_ns;
 }
 
 /* pgaio_io_perform_synchronously(), counted. */
 void
 pgaio_measure_perform(PgAioHandle *ioh, PgAioReadRoute route)
 {
-	int64		start_ns = pgaio_clock_ns();
+	PgAioTimedRead read = pgaio_measure_begin(ioh);
 
 	pgaio_io_perform_synchronously(ioh);
-	pgaio_measure_read(route, start_ns);
+	measure_end(&read, route);
+}
+
+static int
+bucket(int64 time_ns)
+{
+	int			bits = time_ns < NS_PER_US ? 0 : pg_leftmost_one_pos64(time_ns / NS_PER_US) + 1;
+
+	return Min(bits, PGAIO_HISTOGRAM_BUCKETS - 1);
+}
+
+/* Count a read that was queued at queued_ns, and that this worker has completed. */
+void
+pgaio_measure_worker_read(const PgAioTimedRead *read, int64 queued_ns)
+{
+	PgAioProcHistograms *histograms = &proc_histograms[MyProcNumber - MaxBackends];
+	int64		wait_ns = Max(read->start_ns - queued_ns, 0);
+
+	Assert(AmIoWorkerProcess());
+
+	add(&histograms->service[bucket(measure_end(read, PGAIO_ROUTE_WORKER))], 1);
+	add(&histograms->queue[bucket(wait_ns)], 1);
+	pgaio_count(PGAIO_COUNT_QUEUED_NS, wait_ns);
+	pgaio_measure_cpus(read->start_ns);
+}
+
+uint64
+pgaio_measure_proc_total(ProcNumber proc, PgAioCounter counter)
+{
+	return pg_atomic_read_u64(&proc_counters[proc].counters[counter]);
 }
 
 /*
- * Count the time that this worker has spent runnable but not running.
- *
- * Only Linux tells us, in the second field of schedstat (see the kernel's
- * Documentation/scheduler/sched-stats.rst).  Without it, full CPUs are still
- * found by trial, if less surely.
+ * Add up the first few counters of all processes, without a lock.  The totals
+ * wrap, so only their differences mean anything.
  */
 void
-pgaio_measure_cpu_wait(int64 now_ns)
+pgaio_measure_totals(uint64 *totals, int count)
 {
-#ifdef __linux__
-	static bool opened = false;
-	static int	fd = -1;
-	static int64 read_at_ns;
-	static uint64 counted_ns;
-	char		text[80];
-	ssize_t		length;
-	uint64		waited_ns;
+	memset(totals, 0, count * sizeof(uint64));
 
-	if (!opened && AcquireExternalFD())
+	for (int proc = 0; proc < num_procs(); proc++)
 	{
-		opened = true;
-		fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
-		if (fd < 0)
-			ReleaseExternalFD();
+		for (int i = 0; i < count; i++)
+			totals[i] += pgaio_measure_proc_total(proc, i);
 	}
-
-	if (fd < 0 || now_ns - read_at_ns < CPU_WAIT_INTERVAL_NS)
-		return;
-	read_at_ns = now_ns;
-
-	length = pg_pread(fd, text, sizeof(text) - 1, 0);
-	text[Max(length, 0)] = '\0';
-	if (sscanf(text, "%*s %" SCNu64, &waited_ns) != 1 || waited_ns < counted_ns)
-		return;
-
-	/* Waits while starting up held no read back, so the first only sets a base. */
-	if (counted_ns > 0)
-		count(&proc_counters[MyProcNumber].counters.cpu_wait_ns, waited_ns - counted_ns);
-	counted_ns = Max(waited_ns, 1);
-#endif
 }
 
-/* Add up all processes' counters.  Takes no lock. */
 void
-pgaio_measure_totals(PgAioReadTotals *totals)
+pgaio_measure_histograms(PgAioStats *stats)
 {
-	memset(totals, 0, sizeof(*totals));
-
-	for (int i = 0; i < num_procs(); i++)
+	for (int i = 0; i < PGAIO_HISTOGRAM_BUCKETS; i++)
 	{
-		PgAioProcCounters *counters = &proc_counters[i].counters;
-
-		for (int route = 0; route < PGAIO_NUM_ROUTES; route++)
+		stats->queue_histogram[i] = stats->service_histogram[i] = 0;
+		for (int proc = 0; proc < NUM_AUXILIARY_PROCS; proc++)
 		{
-			totals->reads[route] += pg_atomic_read_u64(&counters->reads[route]);
-			totals->service_ns[route] += pg_atomic_read_u64(&counters->service_ns[route]);
+			stats->queue_histogram[i] += pg_atomic_read_u64(&proc_histograms[proc].queue[i]);
+			stats->service_histogram[i] += pg_atomic_read_u64(&proc_histograms[proc].service[i]);
 		}
-		totals->cpu_wait_ns += pg_atomic_read_u64(&counters->cpu_wait_ns);
 	}
 }
 
@@ -257,32 +283,31 @@ take(uint64 *sampled, uint64 total)
 
 /* Fill in what has happened since the last sample. */
 void
-pgaio_measure_sample(int64 now_ns, const PgAioReadTotals *totals, PgAioSample *sample)
+pgaio_measure_sample(int64 now_ns, const uint64 *totals, PgAioSample *sample)
 {
 	PgAioUsage *usage = &sample->usage;
-	double		reads[PGAIO_NUM_ROUTES];
-	double		service_us[PGAIO_NUM_ROUTES];
+	double		change[PGAIO_NUM_POLICY_COUNTERS];
+	const double *reads = &change[PGAIO_COUNT_READS];
+	const double *service_ns = &change[PGAIO_COUNT_SERVICE_NS];
 
 	advance(now_ns);
 
-	for (int route = 0; route < PGAIO_NUM_ROUTES; route++)
-	{
-		reads[route] = take(&meter->sampled.reads[route], totals->reads[route]);
-		service_us[route] = take(&meter->sampled.service_ns[route],
-								 totals->service_ns[route]) / NS_PER_US;
-	}
+	for (int i = 0; i < PGAIO_NUM_POLICY_COUNTERS; i++)
+		change[i] = take(&meter->sampled[i], totals[i]);
 
 	usage->elapsed_us = (double) (meter->changed_ns - meter->sampled_ns) / NS_PER_US;
 	usage->idle_us = meter->idle_ns / NS_PER_US;
 	usage->busy_us = meter->busy_ns / NS_PER_US;
 	usage->backlog_us = meter->backlog_ns / NS_PER_US;
-	usage->cpu_wait_us = take(&meter->sampled.cpu_wait_ns, totals->cpu_wait_ns) / NS_PER_US;
+	usage->cpu_wait_us = change[PGAIO_COUNT_CPU_WAIT_NS] / NS_PER_US;
 	usage->reads = reads[PGAIO_ROUTE_WORKER] + reads[PGAIO_ROUTE_OVERFLOW];
-	usage->service_us = service_us[PGAIO_ROUTE_WORKER] + service_us[PGAIO_ROUTE_OVERFLOW];
-	usage->overflow_us = service_us[PGAIO_ROUTE_OVERFLOW];
+	usage->overflow_us = service_ns[PGAIO_ROUTE_OVERFLOW] / NS_PER_US;
+	usage->service_us = service_ns[PGAIO_ROUTE_WORKER] / NS_PER_US + usage->overflow_us;
 	usage->sync_reads = reads[PGAIO_ROUTE_SYNCHRONOUS];
-	usage->sync_us = service_us[PGAIO_ROUTE_SYNCHRONOUS];
+	usage->sync_us = service_ns[PGAIO_ROUTE_SYNCHRONOUS] / NS_PER_US;
 
+	sample->cpu_checks = change[PGAIO_COUNT_CPU_CHECKS];
+	sample->cpu_crowded = change[PGAIO_COUNT_CPU_CROWDED];
 	sample->oldest_wait_us = meter->depth == 0 ? 0 :
 		(double) (meter->changed_ns - meter->head_since_ns) / NS_PER_US;
 

@@ -81,6 +81,12 @@
 /* Workers that are needed are busy at least half the time. */
 #define WORKERS_PER_READ 2
 
+/*
+ * Looks at the CPUs come a few milliseconds apart.  This many span more than a
+ * time slice or a stray process, and a small part of RETRY_US.
+ */
+#define CPU_CHECKS 8
+
 static bool
 has_backlog(const PgAioUsage *usage)
 {
@@ -182,14 +188,14 @@ static void
 begin_trial(PgAioPolicy *policy, int challenger, const PgAioUsage *baseline)
 {
 	bool		growing = challenger > policy->size;
-
-	policy->trial = (PgAioTrial)
-	{
+	PgAioTrial	trial = {
 		.incumbent = policy->size,
-			.challenger = challenger,
-			.eager = growing && !knows_limit(policy),
-			.baseline = *baseline
+		.challenger = challenger,
+		.eager = growing && !knows_limit(policy) && policy->harmful_size == 0,
+		.baseline = *baseline,
 	};
+
+	policy->trial = trial;
 	policy->in_trial = true;
 	policy->decision.reason = growing ? PGAIO_POOL_GROWING : PGAIO_POOL_SHRINKING;
 	if (growing)
@@ -202,7 +208,8 @@ begin_trial(PgAioPolicy *policy, int challenger, const PgAioUsage *baseline)
  *
  * Aim to double the reads in service.  Submitters serve some themselves when
  * the queue overflows, and a step that ignored those could be too small to
- * measure.  But stop a quarter above the mean number of reads on offer.
+ * measure.  But stop a quarter above the mean number of reads on offer, and
+ * halfway to a size that has done harm.
  */
 static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
@@ -218,6 +225,10 @@ maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usa
 	if (!pgaio_usage_is_cpu_starved(usage))
 		challenger += overflow;
 	challenger = Min(challenger, 1.25 * Max(on_offer, policy->size));
+	if (policy->harmful_size > policy->size + 1)
+		challenger = Min(challenger, (policy->size + policy->harmful_size) / 2);
+	else if (policy->harmful_size > 0)
+		challenger = policy->size + 1;
 	challenger = Min(ceil(challenger), sample->settings.max_workers);
 
 	begin_trial(policy, (int) challenger, usage);
@@ -260,26 +271,37 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	const PgAioUsage *winner = won ? &trial.challenger_usage : &trial.incumbent_usage;
 	const PgAioUsage *loser = won ? &trial.incumbent_usage : &trial.challenger_usage;
 	bool		growing = trial.challenger > trial.incumbent;
+	double		cost_us = pgaio_usage_lost_us(loser, winner);
 
 	settle(policy, won ? trial.challenger : trial.incumbent);
 
 	if (growing && won)
 	{
+		/* Shrinking back would repeat this trial, and its cost. */
 		retry_afresh(&policy->grow, 0);
-		retry_afresh(&policy->shrink, FIRST_SHRINK_US);
+		retry_afresh(&policy->shrink, Max(FIRST_SHRINK_US, RETRY_COST_FACTOR * cost_us));
+		if (policy->size >= policy->harmful_size)
+			policy->harmful_size = 0;
 	}
 	else if (!growing && !won)
-		retry_later(&policy->shrink, pgaio_trial_cost_us(&trial));
+		retry_later(&policy->shrink, cost_us);
 	else
 	{
+		int			larger = Max(trial.challenger, trial.incumbent);
+
 		/* Without a backlog, it was the load that ran out. */
 		if (has_backlog(winner))
-			learn_limit(policy, winner, loser, won ? 0 : pgaio_trial_cost_us(&trial));
+			learn_limit(policy, winner, loser, cost_us);
 		if (won)
 			retry_afresh(&policy->shrink, 0);
+
+		/* Between the two sizes there may be one that gains without harm. */
+		policy->harmful_size = pgaio_trial_did_harm(&trial) ? larger : 0;
+		if (policy->harmful_size > policy->size + 1)
+			retry_afresh(&policy->grow, 0);
 	}
 
-	if (!(growing && won && maybe_grow(policy, sample, winner)))
+	if (!(growing && maybe_grow(policy, sample, winner)))
 		policy->decision.reason = reason_to_hold(policy, sample, winner);
 }
 
@@ -389,6 +411,7 @@ adapt(PgAioPolicy *policy, const PgAioSample *sample)
 		if (knows_limit(policy))
 			retry_afresh(&policy->shrink, FIRST_SHRINK_US);
 		retry_afresh(&policy->grow, 0);
+		policy->harmful_size = 0;
 		if (!policy->in_trial)
 			policy->decision.reason = PGAIO_POOL_KEEPING_UP;
 	}
@@ -398,11 +421,38 @@ adapt(PgAioPolicy *policy, const PgAioSample *sample)
 	else if (is_representative(policy, sample))
 	{
 		pgaio_usage_add(&policy->window, usage);
+		policy->decision.basis = policy->window;
 		if (policy->in_trial)
 			continue_trial(policy, sample);
 		else
 			hold(policy, sample);
 	}
+}
+
+/*
+ * A worker on an otherwise idle CPU takes copying and checksums off a scan, but
+ * on a busy one it only adds a switch.  Workers can tell which only while they
+ * get reads, so a finding that the CPUs are crowded has to lapse.
+ */
+static void
+look_for_spare_cpu(PgAioPolicy *policy, const PgAioSample *sample)
+{
+	policy->decision.crowded_us = 0;
+
+	if (policy->now_us < policy->crowded_until_us)
+		return;
+
+	policy->cpu_checks += sample->cpu_checks;
+	policy->cpu_crowded += sample->cpu_crowded;
+	if (policy->cpu_checks < CPU_CHECKS)
+		return;
+
+	if (policy->cpu_crowded > policy->cpu_checks / 2)
+	{
+		policy->decision.crowded_us = RETRY_US;
+		policy->crowded_until_us = policy->now_us + RETRY_US;
+	}
+	policy->cpu_checks = policy->cpu_crowded = 0;
 }
 
 /* Lower the number of workers to keep, as their idle timeouts run out. */
@@ -467,7 +517,9 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 	policy->demand += (1 - exp(-usage->elapsed_us / DEMAND_US)) *
 		((usage->busy_us + usage->backlog_us) / Max(usage->elapsed_us, 1) - policy->demand);
 
+	decision->basis = *usage;
 	obey_bounds(policy, settings);
+	look_for_spare_cpu(policy, sample);
 
 	if (settings->min_workers == settings->max_workers)
 		decision->reason = PGAIO_POOL_FIXED;

@@ -32,16 +32,16 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "fmgr.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "port/pg_bitutils.h"
 #include "storage/aio_internal.h"
-#include "storage/aio_subsys.h"
 #include "storage/io_worker_pool.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 StaticAssertDecl(MAX_IO_WORKERS == PGAIO_POLICY_MAX_WORKERS,
@@ -51,6 +51,17 @@ StaticAssertDecl(MAX_IO_WORKERS <= sizeof(PgAioWorkerSet) * BITS_PER_BYTE,
 
 /* How many peers a worker wakes when it leaves reads in the queue. */
 #define WAKEUP_FANOUT 2
+
+/* Left in place when a worker leaves, since a stray wakeup does no harm. */
+typedef struct PgAioPoolMember
+{
+	ProcNumber	proc;
+	TimestampTz started_at;
+
+	/* What its ProcNumber had counted by then */
+	uint64		earlier_reads;
+	uint64		earlier_service_ns;
+} PgAioPoolMember;
 
 /*
  * Written under AioWorkerSubmissionQueueLock, apart from next_tick_ns.
@@ -78,11 +89,13 @@ typedef struct PgAioPool
 	/* When the policy last saw reads. */
 	pg_atomic_uint64 last_load_ns;
 
+	/* Until when large reads are better off with their issuers. */
+	pg_atomic_uint64 crowded_until_ns;
+
 	int64		idle_tick_ns;	/* when to tick even if no read completes */
 	int			min_workers;
 
-	/* Left in place when a worker leaves; a stray wakeup does no harm. */
-	ProcNumber	procs[MAX_IO_WORKERS];
+	PgAioPoolMember workers[MAX_IO_WORKERS];
 
 	int			peak;
 	uint32		starts;
@@ -96,6 +109,7 @@ static PgAioPool *pool;
 /* In a worker: itself, or the empty set once it has left. */
 static PgAioWorkerSet self;
 static bool self_serving;
+static bool self_slept;
 
 static PgAioWorkerSet
 lowest(PgAioWorkerSet workers, int count)
@@ -145,6 +159,8 @@ decide(int64 now_ns, PgAioSample *sample)
 	pool->idle_tick_ns = now_ns + (int64) decision.idle_sample_us * NS_PER_US;
 	pg_atomic_write_u64(&pool->next_tick_ns, now_ns + (int64) decision.busy_sample_us * NS_PER_US);
 	pg_atomic_write_u32(&pool->target, decision.target);
+	if (decision.crowded_us > 0)
+		pg_atomic_write_u64(&pool->crowded_until_ns, now_ns + (int64) decision.crowded_us * NS_PER_US);
 	if (sample->usage.reads > 0)
 		pg_atomic_write_u64(&pool->last_load_ns, now_ns);
 	rank_members();
@@ -153,8 +169,9 @@ decide(int64 now_ns, PgAioSample *sample)
 size_t
 pgaio_pool_shmem_size(void)
 {
-	return add_size(CACHELINEALIGN(sizeof(PgAioPool)),
-					add_size(pgaio_launch_shmem_size(), pgaio_measure_shmem_size()));
+	return add_size(CACHELINEALIGN(sizeof(PgAioPool)) + pgaio_history_shmem_size() +
+					pgaio_launch_shmem_size() + pgaio_tablespace_shmem_size(),
+					pgaio_measure_shmem_size());
 }
 
 void
@@ -162,8 +179,10 @@ pgaio_pool_shmem_init(void)
 {
 	bool		found;
 
+	pgaio_history_shmem_init();
 	pgaio_launch_shmem_init();
 	pgaio_measure_shmem_init();
+	pgaio_tablespace_shmem_init();
 
 	pool = ShmemInitStruct("AioWorkerPool", sizeof(PgAioPool), &found);
 	if (!found)
@@ -174,6 +193,7 @@ pgaio_pool_shmem_init(void)
 		memset(pool, 0, sizeof(*pool));
 		pg_atomic_init_u64(&pool->next_tick_ns, 0);
 		pg_atomic_init_u32(&pool->target, 0);
+		pg_atomic_init_u64(&pool->crowded_until_ns, now_ns);
 		pg_atomic_init_u64(&pool->last_load_ns, now_ns - PGAIO_LOAD_OVER_US * NS_PER_US);
 		pgaio_policy_init(&pool->policy);
 		decide(now_ns, &sample);
@@ -216,6 +236,18 @@ pgaio_pool_die(int code, Datum arg)
 	pgaio_pool_wake(wakeups);
 }
 
+static uint64
+worker_reads(ProcNumber proc)
+{
+	return pgaio_measure_proc_total(proc, PGAIO_COUNT_READS + PGAIO_ROUTE_WORKER);
+}
+
+static uint64
+worker_service_ns(ProcNumber proc)
+{
+	return pgaio_measure_proc_total(proc, PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_WORKER);
+}
+
 /*
  * Join the pool as a worker, and return our id.  Wakeups that the new ranks
  * call for are left to our first pgaio_pool_next_step().
@@ -223,6 +255,12 @@ pgaio_pool_die(int code, Datum arg)
 int
 pgaio_pool_join(void)
 {
+	PgAioPoolMember member = {
+		.proc = MyProcNumber,
+		.started_at = MyStartTimestamp,
+		.earlier_reads = worker_reads(MyProcNumber),
+		.earlier_service_ns = worker_service_ns(MyProcNumber),
+	};
 	PgAioWorkerSet displaced;
 	int			id;
 
@@ -235,7 +273,7 @@ pgaio_pool_join(void)
 
 	id = pg_rightmost_one_pos32(~pool->members);
 	self = (PgAioWorkerSet) 1 << id;
-	pool->procs[id] = MyProcNumber;
+	pool->workers[id] = member;
 	pool->members |= self;
 	pool->starts++;
 	pool->peak = Max(pool->peak, pg_popcount32(pool->members));
@@ -283,6 +321,10 @@ pgaio_pool_submitted(int64 now_ns, int depth)
 PgAioWorkerStep
 pgaio_pool_next_step(int64 now_ns, bool leaving, PgAioWorkerSet *wakeups, long *timeout_ms)
 {
+	/* Timers and signals wake us too, but leave us in the idle set. */
+	bool		was_chosen = self_slept && (pool->idle & self) == 0;
+
+	self_slept = false;
 	stop_serving();
 	pool->idle &= ~self;
 
@@ -294,11 +336,16 @@ pgaio_pool_next_step(int64 now_ns, bool leaving, PgAioWorkerSet *wakeups, long *
 		pool->depth--;
 		pool->serving++;
 		self_serving = true;
+		if (was_chosen)
+			pgaio_count(PGAIO_COUNT_USEFUL_WAKEUPS, 1);
 		*wakeups = dispatch(now_ns, WAKEUP_FANOUT);
 		return PGAIO_WORKER_SERVE;
 	}
 
 	/* We may have been woken for a read that is no longer ours to serve. */
+	if (was_chosen)
+		pgaio_count(PGAIO_COUNT_WASTED_WAKEUPS, 1);
+	self_slept = true;
 	pool->idle |= self;
 	*wakeups = dispatch(now_ns, 1);
 
@@ -320,22 +367,27 @@ void
 pgaio_pool_wake(PgAioWorkerSet workers)
 {
 	for (; workers != 0; workers &= workers - 1)
-		SetLatch(&GetPGProcByNumber(pool->procs[pg_rightmost_one_pos32(workers)])->procLatch);
+	{
+		ProcNumber	proc = pool->workers[pg_rightmost_one_pos32(workers)].proc;
+
+		SetLatch(&GetPGProcByNumber(proc)->procLatch);
+	}
 }
 
 /*
- * Run the policy, if it is due and no one else is about to.  This neither
- * allocates nor fails, so it is safe wherever an IO can be waited for.
+ * Run the policy, if it is due and no one else is about to.  This cannot
+ * fail, and allocates only to log, so it is safe wherever an IO can be waited for.
  */
 void
 pgaio_pool_tick(bool force)
 {
 	int64		now_ns = pgaio_clock_ns();
 	uint64		due_ns = pg_atomic_read_u64(&pool->next_tick_ns);
-	PgAioReadTotals totals;
+	uint64		totals[PGAIO_NUM_POLICY_COUNTERS];
 	PgAioSample sample;
 	PgAioWorkerSet wakeups;
 	int			old_target;
+	bool		was_in_trial;
 	bool		need_launch;
 
 	/* The claim lapses, in case we are held up before we get the lock. */
@@ -345,19 +397,24 @@ pgaio_pool_tick(bool force)
 										 now_ns + PGAIO_STEADY_SAMPLE_US * NS_PER_US)))
 		return;
 
-	pgaio_measure_totals(&totals);
+	pgaio_measure_totals(totals, lengthof(totals));
 
 	LWLockAcquire(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE);
 
 	old_target = pool->policy.decision.target;
+	was_in_trial = pool->policy.in_trial;
 	wakeups = pool->core;
-	pgaio_measure_sample(now_ns, &totals, &sample);
+	pgaio_measure_sample(now_ns, totals, &sample);
 	decide(now_ns, &sample);
 	need_launch = pool->policy.decision.target > Max(old_target, sample.running);
 
+	if (pool->policy.decision.target != old_target || (was_in_trial && !pool->policy.in_trial))
+		pgaio_history_record(now_ns, old_target, &pool->policy.decision);
+
 	/*
-	 * Wake those who have to start a timer or exit.  Always offering the queue
-	 * to an idle worker also makes up for one that was chosen but is stopped.
+	 * Wake those who have to start a timer or exit.  Always offering the
+	 * queue to an idle worker also makes up for one that was chosen but is
+	 * stopped.
 	 */
 	wakeups = (wakeups & ~pool->core) | (pool->members & ~pool->kept);
 	wakeups |= dispatch(now_ns, 1);
@@ -369,6 +426,8 @@ pgaio_pool_tick(bool force)
 	/* Any SIGUSR1 makes the postmaster compare its workers with the target. */
 	if (need_launch)
 		kill(PostmasterPid, SIGUSR1);
+
+	pgaio_history_log();
 }
 
 /*
@@ -403,8 +462,15 @@ pgaio_pool_target(void)
 	return pg_atomic_read_u32(&pool->target);
 }
 
+/* Would a worker have a CPU to itself, as far as we know? */
+bool
+pgaio_pool_has_spare_cpu(void)
+{
+	return pgaio_clock_ns() >= (int64) pg_atomic_read_u64(&pool->crowded_until_ns);
+}
+
 /* Takes no lock, so that monitoring cannot hold up IO. */
-static void
+void
 pgaio_pool_status(PgAioPoolStatus *status)
 {
 	volatile PgAioPool *shared = pool;
@@ -423,22 +489,45 @@ pgaio_pool_status(PgAioPoolStatus *status)
 	status->exits = shared->exits;
 	status->failed_launches = pgaio_launch_failures();
 
-	/* Nothing runs the policy when the pool is idle, so it cannot say so. */
-	if (reason != PGAIO_POOL_FIXED && shared->depth + shared->serving == 0 &&
-		quiet_ns >= PGAIO_LOAD_OVER_US * NS_PER_US)
-		reason = PGAIO_POOL_IDLE;
+	/*
+	 * Nothing runs the policy while the pool has no reads, so it cannot say
+	 * why.
+	 */
+	if (reason != PGAIO_POOL_FIXED && shared->depth + shared->serving == 0)
+	{
+		if (quiet_ns >= PGAIO_LOAD_OVER_US * NS_PER_US)
+			reason = PGAIO_POOL_IDLE;
+		else if (quiet_ns >= PGAIO_STEADY_SAMPLE_US * NS_PER_US && !pgaio_pool_has_spare_cpu())
+			reason = PGAIO_POOL_CPU_SATURATED;
+	}
 	status->reason = pgaio_policy_reason_name(reason);
 }
 
-/* Let extensions find us, whichever IO method is in use. */
-void
-pgaio_pool_offer_monitor(void)
+/* Likewise. */
+int
+pgaio_pool_workers(PgAioWorkerStatus *statuses)
 {
-	static PgAioMonitor monitor = {
-		.version = PGAIO_MONITOR_VERSION,
-		.enabled = pgaio_workers_enabled,
-		.pool_status = pgaio_pool_status,
-	};
+	volatile PgAioPool *shared = pool;
+	int			count = 0;
 
-	*find_rendezvous_variable(PGAIO_MONITOR_RENDEZVOUS) = &monitor;
+	for (int id = 0; id < MAX_IO_WORKERS; id++)
+	{
+		PgAioWorkerSet worker = (PgAioWorkerSet) 1 << id;
+		PgAioWorkerStatus *status = &statuses[count];
+		PgAioPoolMember member = shared->workers[id];
+
+		status->id = id;
+		status->pid = GetPGProcByNumber(member.proc)->pid;
+		status->state = !(shared->idle & worker) ? "busy" : (shared->active & worker) ? "idle" : "parked";
+		status->reads = worker_reads(member.proc) - member.earlier_reads;
+		status->busy_ns = worker_service_ns(member.proc) - member.earlier_service_ns;
+		status->started_at = member.started_at;
+
+		/* Keep it only if it describes one worker throughout. */
+		pg_read_barrier();
+		if ((shared->members & worker) && shared->workers[id].started_at == member.started_at)
+			count++;
+	}
+
+	return count;
 }

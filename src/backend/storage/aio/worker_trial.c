@@ -60,6 +60,12 @@
 /* A glimpse has two reads a worker, and enough to have a meaningful mean. */
 #define GLIMPSE_READS 8
 
+/*
+ * Someone waits out every synchronous read, whereas scans have look-ahead to
+ * cushion them.  So slowing the former by 10% has to speed the latter by half.
+ */
+#define SYNC_WEIGHT 4
+
 /* With fewer synchronous reads than this, their mean latency is mostly noise. */
 #define MIN_SYNC_READS 16
 
@@ -78,10 +84,20 @@ pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage)
 	sum->sync_us += usage->sync_us;
 }
 
+/* Was someone in a synchronous read for enough of the time to sway a trial? */
+static bool
+has_sync_readers(const PgAioUsage *usage)
+{
+	return SYNC_WEIGHT * usage->sync_us >= usage->elapsed_us;
+}
+
 /* Is this enough to tell a large effect from none? */
 bool
 pgaio_usage_is_glimpse(const PgAioUsage *usage, int workers)
 {
+	if (has_sync_readers(usage) && usage->sync_reads < MIN_SYNC_READS)
+		return pgaio_usage_is_stint(usage, 0);
+
 	return usage->reads >= Max(GLIMPSE_READS, 2 * workers) &&
 		usage->elapsed_us >= INDEPENDENT_US;
 }
@@ -130,6 +146,7 @@ static double
 harm_to_others(const PgAioUsage *small, const PgAioUsage *large)
 {
 	double		readers;
+	double		slowdown;
 
 	if (Min(small->sync_reads, large->sync_reads) < MIN_SYNC_READS)
 		return 0;
@@ -137,8 +154,11 @@ harm_to_others(const PgAioUsage *small, const PgAioUsage *large)
 	readers = (small->sync_us + large->sync_us) /
 		Max(small->elapsed_us + large->elapsed_us, 1);
 
-	return Min(readers, 1) * log((Max(large->sync_us, 1) / large->sync_reads) /
-								 (Max(small->sync_us, 1) / small->sync_reads));
+	slowdown = (Max(large->sync_us, 1) / large->sync_reads) /
+		(Max(small->sync_us, 1) / small->sync_reads);
+
+	/* More workers cannot speed them up, so that would be noise. */
+	return SYNC_WEIGHT * Min(readers, 1) * log(Max(slowdown, 1));
 }
 
 /*
@@ -254,10 +274,21 @@ pgaio_trial_judge(PgAioTrial *trial, const PgAioUsage *window)
 	return ++trial->stints % 2 == 0 ? judge_rounds(trial) : PGAIO_TRIAL_NEXT_STINT;
 }
 
-/* How much time was lost by running the challenger? */
-double
-pgaio_trial_cost_us(const PgAioTrial *trial)
+/* Was a finished trial's larger size faster, but at too great a cost to others? */
+bool
+pgaio_trial_did_harm(const PgAioTrial *trial)
 {
-	return Max(0, trial->challenger_usage.elapsed_us -
-			   trial->challenger_usage.reads / throughput(&trial->incumbent_usage));
+	bool		growing = trial->challenger > trial->incumbent;
+	const PgAioUsage *small = growing ? &trial->incumbent_usage : &trial->challenger_usage;
+	const PgAioUsage *large = growing ? &trial->challenger_usage : &trial->incumbent_usage;
+
+	return log(throughput(large) / throughput(small)) > 2 * GAIN_TO_GROW &&
+		harm_to_others(small, large) > GAIN_TO_GROW;
+}
+
+/* How much time would have been saved at the other throughput? */
+double
+pgaio_usage_lost_us(const PgAioUsage *usage, const PgAioUsage *better)
+{
+	return better->reads > 0 ? Max(0, usage->elapsed_us - usage->reads / throughput(better)) : 0;
 }

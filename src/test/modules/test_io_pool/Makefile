@@ -5,6 +5,7 @@ PGFILEDESC = "test_io_pool - test code for the IO worker pool"
 MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
+	test_checksum.o \
 	test_io_pool.o
 
 EXTENSION = test_io_pool

@@ -98,6 +98,8 @@ main(int argc, char **argv)
 		usage->sync_reads = amount(100, oddity);
 		usage->sync_us = amount(20000, oddity);
 		sample.oldest_wait_us = amount(1000000, oddity);
+		sample.cpu_checks = amount(4, oddity);
+		sample.cpu_crowded = amount(4, oddity);
 		sample.running = one_in(10) ? 0 : policy.decision.keep;
 
 		decision = pgaio_policy_decide(&policy, &sample);

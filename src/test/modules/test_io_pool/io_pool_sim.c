@@ -54,6 +54,7 @@ static SimParameter parameters[] = {
 	{"max", 32, 1, PGAIO_POLICY_MAX_WORKERS, "io_max_workers"},
 	{"idle_timeout_ms", 60000, 0, INT_MAX, "io_worker_idle_timeout"},
 	{"launch_interval_ms", 5, 0, INT_MAX, "io_worker_launch_interval"},
+	{"shortcuts", 0, 0, 1, "scans serve cached reads if no CPU is spare"},
 	{"hide_depth", 0, 0, 1, "keep queue depth from the policy"},
 	{"hide_latency", 0, 0, 1, "keep completion latency from the policy"},
 	{"hide_cpu", 0, 0, 1, "keep CPU waits from the policy"},
@@ -87,7 +88,7 @@ parse_argument(const char *argument)
 	char	   *end;
 
 	parameter->value = strtod(text, &end);
-	if (end == text || *end != '\0' ||
+	if (end == text ||*end != '\0' ||
 		!(parameter->value >= parameter->min && parameter->value <= parameter->max))
 		pg_fatal("\"%s\" must be a number from %g to %g",
 				 parameter->name, parameter->min, parameter->max);
@@ -117,6 +118,7 @@ make_config(void)
 		.settings.max_workers = get("max"),
 		.settings.idle_timeout_us = get("idle_timeout_ms") * 1000,
 		.settings.launch_interval_us = get("launch_interval_ms") * 1000,
+		.shortcuts = get("shortcuts") != 0,
 		.hide_depth = get("hide_depth") != 0,
 		.hide_latency = get("hide_latency") != 0,
 		.hide_cpu = get("hide_cpu") != 0,
@@ -177,9 +179,10 @@ main(int argc, char **argv)
 	target = index_of_largest(result.time_at_target_us, lengthof(result.time_at_target_us));
 
 	printf("reads_per_second=%.1f\n", result.reads / measured_us * 1e6);
+	printf("local_share=%.3f\n", result.local_reads / Max(result.reads, 1));
 	printf("point_reads_per_second=%.1f\n", result.point_reads / measured_us * 1e6);
 	printf("usual_target=%d\n", target);
-	printf("share_at_usual_target=%.3f\n", result.time_at_target_us[target] / measured_us);
+	printf("share_in_trials=%.3f\n", result.time_in_trials_us / measured_us);
 	printf("usual_reason=%s\n",
 		   pgaio_policy_reason_name(index_of_largest(result.time_at_reason_us,
 													 lengthof(result.time_at_reason_us))));

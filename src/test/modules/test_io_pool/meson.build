@@ -1,6 +1,7 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
 test_io_pool_sources = files(
+  'test_checksum.c',
   'test_io_pool.c',
 )
 
@@ -59,6 +60,10 @@ tests += {
       't/002_settings.pl',
       't/003_sizing.pl',
       't/004_faults.pl',
+      't/005_probes.pl',
+      't/006_routes.pl',
+      't/007_reports.pl',
+      't/008_monitoring.pl',
     ],
     'deps': io_policy_programs,
   },

@@ -33,6 +33,7 @@
 #define CONTEXT_SWITCH_US 3
 #define FORK_US 500
 
+#define CPU_CHECK_US 5000		/* as in the server */
 #define TRICKLE_PAUSE_US 50000
 
 typedef enum SimRole
@@ -54,6 +55,7 @@ typedef struct SimRead
 {
 	struct SimProcess *owner;
 	double		queued_us;
+	bool		local;			/* bypassed the pool */
 	bool		done;
 } SimRead;
 
@@ -69,6 +71,7 @@ typedef struct SimProcess
 	double		since_us;		/* when it got a core, or asked for one */
 	SimRead    *serving;
 	double		serving_since_us;
+	double		checked_cpus_us;
 
 	/* A stream's reads, as a ring */
 	SimRead    *reads;
@@ -101,6 +104,9 @@ static int	serving;
 static PgAioPolicy policy;
 static PgAioDecision decision;
 static PgAioUsage usage;
+static double cpu_checks;
+static double cpu_crowded;
+static double crowded_until_us;
 
 static int
 compare_events(void *a, void *b, void *arg)
@@ -266,6 +272,8 @@ tick(void)
 		.usage = usage,
 		.oldest_wait_us = queue_depth > 0 ? now_us - queue[queue_head]->queued_us : 0,
 		.running = running,
+		.cpu_checks = cpu_checks,
+		.cpu_crowded = cpu_crowded,
 	};
 
 	if (config->hide_depth)
@@ -276,10 +284,13 @@ tick(void)
 		sample.usage.sync_us = sample.usage.sync_reads;
 	}
 	if (config->hide_cpu)
-		sample.usage.cpu_wait_us = 0;
+		sample.usage.cpu_wait_us = sample.cpu_checks = sample.cpu_crowded = 0;
 
 	decision = pgaio_policy_decide(&policy, &sample);
 	memset(&usage, 0, sizeof(usage));
+	cpu_checks = cpu_crowded = 0;
+	if (decision.crowded_us > 0)
+		crowded_until_us = now_us + decision.crowded_us;
 
 	if (measuring())
 	{
@@ -302,10 +313,9 @@ tick(void)
 	/* The postmaster forks one at a time. */
 	for (int i = 1; launched < decision.target; i++)
 	{
-		workers[launched] = (SimProcess)
-		{
-			.role = SIM_WORKER,.step = SIM_START
-		};
+		workers[launched].role = SIM_WORKER;
+		workers[launched].step = SIM_START;
+		workers[launched].asleep = false;
 		schedule(&workers[launched++], i * FORK_US);
 	}
 
@@ -327,6 +337,7 @@ advance_to(double then_us)
 	if (measuring())
 	{
 		result->time_at_target_us[decision.target] += span_us;
+		result->time_in_trials_us += policy.in_trial ? span_us : 0;
 		result->time_at_reason_us[decision.reason] += span_us;
 	}
 	now_us = then_us;
@@ -350,10 +361,16 @@ complete(SimProcess *process)
 		return;
 	}
 
-	usage.reads++;
-	usage.service_us += service_us;
 	result->reads += measuring();
 	read->done = true;
+	if (read->local)
+	{
+		result->local_reads += measuring();
+		return;
+	}
+
+	usage.reads++;
+	usage.service_us += service_us;
 
 	if (process->role == SIM_STREAM)
 	{
@@ -362,6 +379,12 @@ complete(SimProcess *process)
 	}
 
 	serving--;
+	if (now_us - process->checked_cpus_us >= CPU_CHECK_US)
+	{
+		process->checked_cpus_us = now_us;
+		cpu_checks++;
+		cpu_crowded += !dlist_is_empty(&run_queue);
+	}
 	if (read->owner->asleep && read == &read->owner->reads[read->owner->oldest])
 		make_runnable(read->owner);
 	if (usage.elapsed_us >= decision.busy_sample_us)
@@ -407,11 +430,12 @@ choose_for_stream(SimProcess *stream)
 		{
 			SimRead    *read = &stream->reads[(stream->oldest + stream->in_flight++) % config->look_ahead];
 
-			*read = (SimRead)
-			{
-				.owner = stream,.queued_us = now_us
-			};
-			if (queue_depth == QUEUE_SIZE)
+			read->owner = stream;
+			read->queued_us = now_us;
+			read->done = false;
+			read->local = config->shortcuts && current_device()->channels == 0 &&
+				now_us < crowded_until_us;
+			if (read->local || queue_depth == QUEUE_SIZE)
 			{
 				serve(stream, read);
 				return;

@@ -40,6 +40,9 @@ typedef struct SimConfig
 	SimDevice	later_device;
 	PgAioPolicySettings settings;
 
+	bool		shortcuts;		/* cached reads stay put while CPUs are
+								 * crowded */
+
 	/* Signals to hide from the policy, to show that it depends on them */
 	bool		hide_depth;
 	bool		hide_latency;
@@ -52,9 +55,11 @@ typedef struct SimConfig
 typedef struct SimResult
 {
 	double		reads;
+	double		local_reads;	/* the part of those that took the shortcut */
 	double		point_reads;
 	double		time_at_target_us[PGAIO_POLICY_MAX_WORKERS + 1];
 	double		time_at_reason_us[PGAIO_POOL_STALLED + 1];
+	double		time_in_trials_us;
 	int			resizes;		/* changes of size, not counting trials */
 	int			trials;
 	int			peak_target;	/* over the whole run */

@@ -7,6 +7,14 @@
 CREATE FUNCTION set_device(latency_ms integer, channels integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- Falsify what probes and reads of user tables return; see parse_result().
+CREATE FUNCTION set_results(probes text DEFAULT 'true', reads text DEFAULT 'true')
+RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
+-- On how many random pages does the server's checksum differ from the portable one?
+CREATE FUNCTION checksum_mismatches(pages integer)
+RETURNS integer STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
 -- Hold up the workers' next few reads, until release_reads().
 CREATE FUNCTION hold_reads(reads integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -5,7 +5,7 @@
  *
  * Every read, whoever performs it, takes its turn on the first free channel of
  * the device and sleeps until that is over.  Reads by workers can also be held
- * up indefinitely.
+ * up indefinitely, and the results of probes and reads can be falsified.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
@@ -16,20 +16,32 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "fmgr.h"
 #include "miscadmin.h"
-#include "storage/io_worker_pool.h"
+#include "storage/aio_internal.h"
+#include "storage/io_worker_measure.h"
+#include "storage/io_worker_route.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/pmsignal.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
+#include "utils/builtins.h"
 #include "utils/injection_point.h"
 
 PG_MODULE_MAGIC;
 
 #define MAX_CHANNELS 128
 #define READ_POINT "aio-process-completion-before-shared"
+#define PROBE_POINT "aio-worker-after-probe"
+
+/* Falsified results apply to all but the catalogs. */
+#define IS_USER_READ(ioh) ((ioh)->target_data.smgr.rlocator.relNumber >= FirstNormalObjectId)
+
+/* Results that are not in bytes or minus an errno */
+#define TRUE_RESULT PG_INT32_MAX
+#define HALF_RESULT (PG_INT32_MAX - 1)
 
 typedef struct TestDevice
 {
@@ -40,9 +52,12 @@ typedef struct TestDevice
 	int			to_hold;		/* how many more reads to hold up */
 	int			held;
 	int			releases;
+	int			probe_result;
+	int			read_result;
 } TestDevice;
 
 extern PGDLLEXPORT void test_device_read(const char *name, const void *private_data, void *arg);
+extern PGDLLEXPORT void test_device_probe(const char *name, const void *private_data, void *arg);
 
 static TestDevice *device;
 static shmem_request_hook_type prev_shmem_request_hook;
@@ -71,11 +86,14 @@ test_device_shmem_startup(void)
 	{
 		memset(device, 0, sizeof(*device));
 		SpinLockInit(&device->mutex);
+		device->probe_result = device->read_result = TRUE_RESULT;
+		InjectionPointAttach(PROBE_POINT, "test_io_pool", "test_device_probe", NULL, 0);
 		InjectionPointAttach(READ_POINT, "test_io_pool", "test_device_read", NULL, 0);
 	}
 	LWLockRelease(AddinShmemInitLock);
 
-	/* It runs in a critical section, where it could not be loaded. */
+	/* They could not be loaded where they run. */
+	InjectionPointLoad(PROBE_POINT);
 	InjectionPointLoad(READ_POINT);
 }
 
@@ -106,13 +124,50 @@ take_channel(int64 now_ns)
 	return *earliest;
 }
 
+/* Make a read look as if it had stopped after some bytes, or failed. */
+static int
+falsify(PgAioHandle *ioh, int result)
+{
+	struct iovec *iov;
+	int			count = pgaio_io_get_iovec_length(ioh, &iov);
+	size_t		valid;
+
+	if (result == HALF_RESULT)
+		result = (ioh->target_data.smgr.nblocks + 1) / 2 * BLCKSZ;
+
+	valid = Max(result, 0);
+	for (int i = 0; i < count; i++)
+	{
+		size_t		kept = Min(valid, iov[i].iov_len);
+
+		memset((char *) iov[i].iov_base + kept, 0x7F, iov[i].iov_len - kept);
+		valid -= kept;
+	}
+	return result;
+}
+
+void
+test_device_probe(const char *name, const void *private_data, void *arg)
+{
+	PgAioProbe *probe = arg;
+	int			result = device->probe_result;
+
+	if (result != TRUE_RESULT && IS_USER_READ(probe->ioh))
+		probe->result = falsify(probe->ioh, result);
+}
+
 void
 test_device_read(const char *name, const void *private_data, void *arg)
 {
+	PgAioHandle *ioh = arg;
+	int			result = device->read_result;
 	int64		done_ns = pgaio_clock_ns();
 	int64		left_ns;
 	int			releases;
 	bool		hold;
+
+	if (result != TRUE_RESULT && IS_USER_READ(ioh))
+		ioh->result = falsify(ioh, result);
 
 	SpinLockAcquire(&device->mutex);
 	releases = device->releases;
@@ -143,6 +198,38 @@ set_device(PG_FUNCTION_ARGS)
 	device->latency_ns = PG_GETARG_INT32(0) * NS_PER_MS;
 	device->channels = channels;
 	SpinLockRelease(&device->mutex);
+
+	PG_RETURN_VOID();
+}
+
+static int
+parse_result(const char *name)
+{
+	static const struct
+	{
+		const char *name;
+		int			result;
+	}			results[] = {
+		{"true", TRUE_RESULT}, {"half", HALF_RESULT}, {"part of a block", BLCKSZ / 2},
+		{"zero", 0}, {"EAGAIN", -EAGAIN}, {"EIO", -EIO}, {"ENOSYS", -ENOSYS},
+		{"EOPNOTSUPP", -EOPNOTSUPP}, {"EPERM", -EPERM},
+	};
+
+	for (int i = 0; i < lengthof(results); i++)
+	{
+		if (strcmp(name, results[i].name) == 0)
+			return results[i].result;
+	}
+	elog(ERROR, "unrecognized result \"%s\"", name);
+	pg_unreachable();
+}
+
+PG_FUNCTION_INFO_V1(set_results);
+Datum
+set_results(PG_FUNCTION_ARGS)
+{
+	device->probe_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	device->read_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,8 @@ SET io_worker_idle_timeout = '1s';
 SET io_worker_launch_interval = '1s';
 
 -- bad values
+ALTER SYSTEM SET io_worker_shortcuts = 'cached, teleport';
+ALTER SYSTEM SET io_worker_shortcuts = 'cached hint';
 ALTER SYSTEM SET io_min_workers = 0;
 ALTER SYSTEM SET io_min_workers = 33;
 ALTER SYSTEM SET io_max_workers = 0;

@@ -69,8 +69,8 @@ foreach my $case (@cases)
 			'>=', 0.95, "$name, seed $seed: close to the best fixed size");
 		cmp_ok($run->{usual_target}, '<=', $useful,
 			"$name, seed $seed: no larger than is useful");
-		cmp_ok($run->{share_at_usual_target},
-			'>=', 0.75, "$name, seed $seed: converges");
+		cmp_ok($run->{share_in_trials},
+			'<=', 0.3, "$name, seed $seed: converges");
 		cmp_ok($run->{resizes}, '<=', 2,
 			"$name, seed $seed: does not oscillate");
 	}
@@ -89,6 +89,24 @@ cmp_ok($run->{usual_target}, '<=', 4,
 $run = simulate("$narrow seconds=200 measure_from=100");
 cmp_ok($run->{trials}, '<=', 8, 'failed trials become rare');
 
+# Large cached reads go to workers if, and only if, there are CPUs to spare.
+foreach my $case ([ 2, 1 ], [ 16, 1 ], [ 16, 4 ], [ 128, 16 ])
+{
+	my ($cores, $streams) = @$case;
+
+	$run = simulate("$cached shortcuts=1 cores=$cores streams=$streams seconds=4");
+	cmp_ok($run->{reads_per_second} / $streams * (160 + 500) / 1e6,
+		'>=', 1.15, "$streams scans on $cores cores are faster than without workers");
+}
+foreach my $case ([ 2, 4 ], [ 2, 32 ], [ 16, 32 ], [ 128, 1000 ])
+{
+	my ($cores, $streams) = @$case;
+
+	$run = simulate("$cached shortcuts=1 cores=$cores streams=$streams seconds=4");
+	cmp_ok($run->{local_share}, '>=', 0.7,
+		"$streams scans on $cores cores mostly read for themselves");
+}
+
 # Queue depth decides: without it, nothing ever calls for growth.
 my $starved = "$cloud seconds=1 measure_from=0.2";
 cmp_ok(simulate($starved)->{usual_target}, '>=', 16, 'a backlog brings workers');
@@ -100,7 +118,7 @@ is(simulate("$starved hide_depth=1")->{peak_target},
 my $shared = 'streams=2 point_readers=4 channels=8 seconds=30 measure_from=10';
 my $undisturbed = simulate("$shared min=2 max=2")->{point_reads_per_second};
 cmp_ok(simulate($shared)->{point_reads_per_second} / $undisturbed,
-	'>=', 0.7, 'point reads keep their share of a full device');
+	'>=', 0.85, 'point reads keep their share of a full device');
 cmp_ok(
 	simulate("$shared hide_latency=1")->{point_reads_per_second} / $undisturbed,
 	'<', 0.5, '... but not if completion latency is ignored');

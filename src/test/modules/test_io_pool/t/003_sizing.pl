@@ -12,8 +12,7 @@ use PoolTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PoolTest->launch_with_device('sizing', '');
-my $load;
+my $node;
 
 # Start from the minimum, with nothing learned.
 sub restart_with_device
@@ -25,86 +24,96 @@ sub restart_with_device
 	return;
 }
 
-# A slow device, but no queue: each read is waited for before the next.
-restart_with_device(5, 64);
-$node->sql('SET effective_io_concurrency = 1;' . $node->scan_sql('t0', 200));
-is($node->pool('peak_workers'), 2, 'no growth without a backlog');
-
-$load = $node->start_load(1);
-$node->reaches('active_workers >= 12', 'grows for a starved scan');
-$node->stop_load($load);
-
-$load = $node->start_load(4);
-$node->reaches("running_workers = 32 AND reason = 'at the maximum'",
-	'grows further for four');
-
-$node->configure(io_max_workers => 6);
-$node->reaches_workers(6, 'obeys a lower maximum under load');
-$node->configure(io_max_workers => undef);
-$node->reaches_workers(32, 'uses a higher maximum under load');
-$node->stop_load($load);
-
-# The trickle's reads reach workers above the minimum, but do not need them.
-$node->sql('SELECT set_device(1, 64)');
-$load = $node->start_load(1, $node->scan_sql('t0', 3) . "\\sleep 200 ms\n");
-is($node->pool('running_workers'), 32, 'workers stay for the idle timeout');
-$node->configure(io_worker_idle_timeout => '1s');
-$node->reaches_workers(2, 'shrinks despite a trickle of reads');
-$node->stop_load($load);
-
-$node->sql('SELECT set_device(5, 64)');
-$load = $node->start_load(1);
-$node->reaches('running_workers >= 8', 'grows again');
-$node->stop_load($load);
-$node->reaches_workers(2, 'shrinks with no reads to drive it');
-$node->reaches("reason = 'idle' AND starts = exits + 2", 'and is then idle');
-
-SKIP:
+sub test_pool
 {
-	skip 'needs /proc', 1 if $^O ne 'linux';
+	($node) = @_;
+	my $load;
 
-	# Absence cannot be waited for.  A timer at any interval in use would fire
-	# in each of these spans; a late reload or wakeup can disturb only some.
-	my @pids = $node->worker_pids;
-	my $switches = sub {
-		join ',', map { slurp_file("/proc/$_/status") =~ /^voluntary_ctxt.*/mg } @pids;
-	};
-	my $quiet = 0;
+	# A slow device, but no queue: each read is waited for before the next.
+	restart_with_device(5, 64);
+	$node->sql('SET effective_io_concurrency = 1;' . $node->scan_sql('t0', 200));
+	is($node->pool('peak_workers'), 2, 'no growth without a backlog');
 
-	foreach (1 .. 5)
+	$load = $node->start_load(1);
+	$node->reaches('active_workers >= 12', 'grows for a starved scan');
+	$node->stop_load($load);
+
+	$load = $node->start_load(4);
+	$node->reaches("running_workers = 32 AND reason = 'at the maximum'",
+		'grows further for four');
+
+	$node->configure(io_max_workers => 6);
+	$node->reaches_workers(6, 'obeys a lower maximum under load');
+	$node->configure(io_max_workers => undef);
+	$node->reaches_workers(32, 'uses a higher maximum under load');
+	$node->stop_load($load);
+
+	# The trickle's reads reach workers above the minimum, but do not need them.
+	$node->sql('SELECT set_device(1, 64)');
+	$load = $node->start_load(1, $node->scan_sql('t0', 3) . "\\sleep 200 ms\n");
+	is($node->pool('running_workers'), 32, 'workers stay for the idle timeout');
+	$node->configure(io_worker_idle_timeout => '1s');
+	$node->reaches_workers(2, 'shrinks despite a trickle of reads');
+	$node->stop_load($load);
+
+	$node->sql('SELECT set_device(5, 64)');
+	$load = $node->start_load(1);
+	$node->reaches('running_workers >= 8', 'grows again');
+	$node->stop_load($load);
+	$node->reaches_workers(2, 'shrinks with no reads to drive it');
+	$node->reaches("reason = 'idle' AND starts = exits + 2", 'and is then idle');
+
+	SKIP:
 	{
-		my $before = $switches->();
-		sleep 2;
-		last if $quiet = $before ne '' && $before eq $switches->();
+		skip 'needs /proc', 1 if $^O ne 'linux';
+
+		# Absence cannot be waited for.  A timer at any interval in use would fire
+		# in each of these spans; a late reload or wakeup can disturb only some.
+		my @pids = $node->worker_pids;
+		my $switches = sub {
+			join ',', map { slurp_file("/proc/$_/status") =~ /^voluntary_ctxt.*/mg } @pids;
+		};
+		my $quiet = 0;
+
+		foreach (1 .. 5)
+		{
+			my $before = $switches->();
+			sleep 2;
+			last if $quiet = $before ne '' && $before eq $switches->();
+		}
+		ok($quiet, 'workers at the minimum do not wake up');
 	}
-	ok($quiet, 'workers at the minimum do not wake up');
+	$node->configure(io_worker_idle_timeout => undef);
+
+	# The same backlog as above, but more workers only make each read slower.
+	restart_with_device(5, 2);
+	$load = $node->start_load(4);
+	$node->reaches("reason = 'device saturated' AND target_workers <= 4",
+		'refuses to grow on a full device');
+	cmp_ok($node->pool('peak_workers'), '<=', 16, 'without going all the way first');
+
+	$node->sql('SELECT set_device(5, 64)');
+	$node->reaches('active_workers = 32', 'grows once the device has room');
+
+	$node->sql('SELECT set_device(1, 2)');
+	$node->reaches('target_workers <= 4 AND running_workers > active_workers',
+		'parks workers that have stopped helping');
+	$node->stop_load($load);
+
+	$node->configure(io_worker_launch_interval => '1h');
+	restart_with_device(5, 64);
+	$node->sql($node->scan_sql('t0'));
+	is($node->pool('peak_workers'), 4, 'one growth step in a launch interval');
+
+	$node->configure(io_worker_launch_interval => undef, io_workers => 3);
+	restart_with_device(5, 64);
+	$node->sql($node->scan_sql('t0', 300));
+	is($node->pool('peak_workers'), 3, 'a fixed pool does not grow');
+
+	$node->stop;
+	return;
 }
-$node->configure(io_worker_idle_timeout => undef);
 
-# The same backlog as above, but more workers only make each read slower.
-restart_with_device(5, 2);
-$load = $node->start_load(4);
-$node->reaches("reason = 'device saturated' AND target_workers <= 4",
-	'refuses to grow on a full device');
-cmp_ok($node->pool('peak_workers'), '<=', 16, 'without going all the way first');
+PoolTest->with_and_without_shortcuts('', \&test_pool);
 
-$node->sql('SELECT set_device(5, 64)');
-$node->reaches('active_workers = 32', 'grows once the device has room');
-
-$node->sql('SELECT set_device(1, 2)');
-$node->reaches('target_workers <= 4 AND running_workers > active_workers',
-	'parks workers that have stopped helping');
-$node->stop_load($load);
-
-$node->configure(io_worker_launch_interval => '1h');
-restart_with_device(5, 64);
-$node->sql($node->scan_sql('t0'));
-is($node->pool('peak_workers'), 4, 'one growth step in a launch interval');
-
-$node->configure(io_worker_launch_interval => undef, io_workers => 3);
-restart_with_device(5, 64);
-$node->sql($node->scan_sql('t0', 300));
-is($node->pool('peak_workers'), 3, 'a fixed pool does not grow');
-
-$node->stop;
 done_testing();

@@ -12,8 +12,7 @@ use PoolTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PoolTest->launch_with_device('faults', 'restart_after_crash = on');
-$node->sql('CREATE EXTENSION injection_points');
+my $node;
 
 sub signal
 {
@@ -57,78 +56,88 @@ sub forks_fail
 	return;
 }
 
-# No read completes, so only a waiter can notice the stall.
-$node->restart;
-my @stuck = map { start_held_scan($_) } qw(t0 t1);
-is($node->pool('running_workers'), 2, 'every worker is stuck');
-is($node->sql($node->scan_sql('t2')), 1, 'another scan gets through');
-cmp_ok($node->pool('peak_workers'), '>', 2, 'because the pool grew');
-$node->sql('SELECT release_reads()');
-finishes($_, 'a stuck scan finishes when released') foreach @stuck;
-
-$node->configure(io_workers => 2);
-$node->reaches_workers(2, 'two workers');
-
-SKIP:
+sub test_pool
 {
-	skip 'needs SIGSTOP', 2 if $windows_os;
+	($node) = @_;
 
-	foreach my $pid ($node->worker_pids)
+	$node->sql('CREATE EXTENSION injection_points');
+
+	# No read completes, so only a waiter can notice the stall.
+	$node->restart;
+	my @stuck = map { start_held_scan($_) } qw(t0 t1);
+	is($node->pool('running_workers'), 2, 'every worker is stuck');
+	is($node->sql($node->scan_sql('t2')), 1, 'another scan gets through');
+	cmp_ok($node->pool('peak_workers'), '>', 2, 'because the pool grew');
+	$node->sql('SELECT release_reads()');
+	finishes($_, 'a stuck scan finishes when released') foreach @stuck;
+
+	$node->configure(io_workers => 2);
+	$node->reaches_workers(2, 'two workers');
+
+	SKIP:
 	{
-		kill 'STOP', $pid;
-		my $result = eval { $node->sql($node->scan_sql('t0')) };
-		kill 'CONT', $pid;
-		is($result, 1, 'a stopped worker holds up no read');
+		skip 'needs SIGSTOP', 2 if $windows_os;
+
+		foreach my $pid ($node->worker_pids)
+		{
+			kill 'STOP', $pid;
+			my $result = eval { $node->sql($node->scan_sql('t0')) };
+			kill 'CONT', $pid;
+			is($result, 1, 'a stopped worker holds up no read');
+		}
 	}
+
+	# The last worker is told to go while reads are queued behind it.
+	$node->configure(io_workers => 1);
+	$node->reaches_workers(1, 'one worker');
+	forks_fail(1);
+	my $held = start_held_scan('t0');
+	my $queued = $node->background_psql('postgres');
+	$queued->query_until(qr/begun/, "\\echo begun\n" . $node->scan_sql('t1'));
+	$node->reaches('queue_depth > 0', 'reads are queued');
+	signal('INT', $node->worker_pids);
+	$node->sql('SELECT release_reads()');
+	finishes($held, 'the read in progress finishes');
+	finishes($queued, 'the last worker empties the queue');
+
+	$node->reaches_workers(0, 'no worker is left');
+	is($node->sql($node->scan_sql('t2')), 1, 'reads need no worker');
+	$node->reaches('failed_launches >= 3', 'the postmaster keeps trying');
+	cmp_ok(
+		$node->pool('failed_launches - extract(epoch FROM now() - pg_postmaster_start_time())'),
+		'<=', 1, 'at most once a second');
+	cmp_ok($node->logged(qr/could not fork "io_worker"/),
+		'<', $node->pool('failed_launches'), 'and does not log every failure');
+	forks_fail(0);
+	$node->reaches_workers(1, 'the pool comes back');
+
+	# Workers come and go as fast as they can, with some being interrupted too.
+	$node->configure(io_workers => undef, io_worker_idle_timeout => 0,
+		io_worker_launch_interval => 0);
+	$node->sql('SELECT set_device(2, 64)');
+	my $load = $node->start_load(4, $node->scan_sql('t:client_id', 200) . "\\sleep 300 ms\n");
+	my $enough = $node->pool('exits') + 200;
+	while ($node->pool('exits') < $enough)
+	{
+		# It may have exited by itself since.
+		run_log([ 'pg_ctl', 'kill', 'INT', $_ ]) foreach ($node->worker_pids)[0] // ();
+	}
+	$node->stop_load($load);
+
+	my $offset = -s $node->logfile;
+	$node->configure(io_min_workers => 5);
+	$node->reaches_workers(5, 'five workers');
+	signal('KILL', ($node->worker_pids)[0]);
+	$node->wait_for_log(qr/reinitializing/, $offset);
+	$node->reaches_workers(5, 'the bounds survive a crash restart');
+
+	forks_fail(1);
+	signal('INT', $node->worker_pids);
+	$node->reaches_workers(0, 'no worker is left again');
+	ok($node->stop('fast', fail_ok => 1), 'shuts down without workers');
+	return;
 }
 
-# The last worker is told to go while reads are queued behind it.
-$node->configure(io_workers => 1);
-$node->reaches_workers(1, 'one worker');
-forks_fail(1);
-my $held = start_held_scan('t0');
-my $queued = $node->background_psql('postgres');
-$queued->query_until(qr/begun/, "\\echo begun\n" . $node->scan_sql('t1'));
-$node->reaches('queue_depth > 0', 'reads are queued');
-signal('INT', $node->worker_pids);
-$node->sql('SELECT release_reads()');
-finishes($held, 'the read in progress finishes');
-finishes($queued, 'the last worker empties the queue');
-
-$node->reaches_workers(0, 'no worker is left');
-is($node->sql($node->scan_sql('t2')), 1, 'reads need no worker');
-$node->reaches('failed_launches >= 3', 'the postmaster keeps trying');
-cmp_ok(
-	$node->pool('failed_launches - extract(epoch FROM now() - pg_postmaster_start_time())'),
-	'<=', 1, 'at most once a second');
-cmp_ok($node->logged(qr/could not fork "io_worker"/),
-	'<', $node->pool('failed_launches'), 'and does not log every failure');
-forks_fail(0);
-$node->reaches_workers(1, 'the pool comes back');
-
-# Workers come and go as fast as they can, with some being interrupted too.
-$node->configure(io_workers => undef, io_worker_idle_timeout => 0,
-	io_worker_launch_interval => 0);
-$node->sql('SELECT set_device(2, 64)');
-my $load = $node->start_load(4, $node->scan_sql('t:client_id', 200) . "\\sleep 300 ms\n");
-my $enough = $node->pool('exits') + 200;
-while ($node->pool('exits') < $enough)
-{
-	# It may have exited by itself since.
-	run_log([ 'pg_ctl', 'kill', 'INT', $_ ]) foreach ($node->worker_pids)[0] // ();
-}
-$node->stop_load($load);
-
-my $offset = -s $node->logfile;
-$node->configure(io_min_workers => 5);
-$node->reaches_workers(5, 'five workers');
-signal('KILL', ($node->worker_pids)[0]);
-$node->wait_for_log(qr/reinitializing/, $offset);
-$node->reaches_workers(5, 'the bounds survive a crash restart');
-
-forks_fail(1);
-signal('INT', $node->worker_pids);
-$node->reaches_workers(0, 'no worker is left again');
-ok($node->stop('fast', fail_ok => 1), 'shuts down without workers');
+PoolTest->with_and_without_shortcuts('restart_after_crash = on', \&test_pool);
 
 done_testing();

@@ -37,7 +37,48 @@ EOF
 	return $self;
 }
 
-# The same, with tables to read and a device that can be made slow.
+# Can this platform and file system tell whether a read is cached?
+sub can_probe
+{
+	my ($self) = @_;
+
+	$self->sql($self->scan_sql('t0', 10));
+	return $self->sql(
+		"SELECT shortcuts_work FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'"
+	) eq 't';
+}
+
+# Run a test of the pool with no shortcuts, and with all.  They find no use on
+# a device that refuses probes, so every read still reaches the pool.
+sub with_and_without_shortcuts
+{
+	my ($class, $settings, $test) = @_;
+
+	foreach my $name (qw(none all))
+	{
+		my $self = $class->launch_with_device($name,
+			$name eq 'none' ? "$settings\nio_worker_shortcuts = ''" : $settings);
+
+		$self->{probe_result} = 'EOPNOTSUPP';
+		$self->restart;
+		note "shortcuts: $name";
+		$test->($self);
+	}
+	return;
+}
+
+# The device forgets its settings at a restart, so repeat how it answers probes.
+sub restart
+{
+	my ($self) = @_;
+
+	$self->SUPER::restart;
+	$self->sql("SELECT set_results(probes => '$self->{probe_result}')")
+	  if $self->{probe_result};
+	return;
+}
+
+# Create and start a cluster with tables to read and a device that can be made slow.
 sub launch_with_device
 {
 	my ($class, $name, $settings) = @_;
@@ -71,6 +112,26 @@ sub pool
 	my ($self, $expression) = @_;
 
 	return $self->sql("SELECT $expression FROM pg_io_worker_pool");
+}
+
+# The same for pg_io_worker_stats.
+sub stats
+{
+	my ($self, $expression) = @_;
+
+	return $self->sql("SELECT $expression FROM pg_io_worker_stats");
+}
+
+# Run some SQL, and return the counters for just that as a hash.
+sub stats_for
+{
+	my ($self, $sql) = @_;
+
+	$self->sql("SELECT pg_io_worker_stats_reset(); $sql");
+	return {
+		split /[|\n]/,
+		$self->sql('SELECT j.* FROM pg_io_worker_stats s, json_each_text(to_json(s)) j')
+	};
 }
 
 # Test that the pool reaches a state.
@@ -137,6 +198,33 @@ sub scan_sql
 SELECT FROM pg_buffercache_evict_relation('$table');
 SELECT 1 / (sum(n) = $limit * ($limit + 1) / 2)::int
 FROM (SELECT n FROM $table LIMIT $limit) s;
+EOF
+}
+
+# Add a table of the same rows in a scattered order, with an index.
+sub create_scattered_table
+{
+	my ($self, $table, $options) = @_;
+
+	$options //= '';
+	$self->sql(<<"EOF");
+CREATE TABLE $table (n int, pad char(900)) WITH (fillfactor = 10) $options;
+INSERT INTO $table SELECT n, '' FROM generate_series(1, 4 * $rows) n ORDER BY hashint4(n);
+CREATE INDEX ON $table (n);
+VACUUM (FREEZE, ANALYZE) $table;
+EOF
+	return;
+}
+
+# Like scan_sql(), for a bitmap scan of such a table.  It reads $limit blocks.
+sub bitmap_sql
+{
+	my ($self, $table, $limit) = @_;
+
+	return <<"EOF";
+SET enable_seqscan = off; SET enable_indexscan = off;
+SELECT FROM pg_buffercache_evict_relation('$table');
+SELECT 1 / (sum(n) + count(pad) = $limit * ($limit + 3) / 2)::int FROM $table WHERE n <= $limit;
 EOF
 }
 

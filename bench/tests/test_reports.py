@@ -1,0 +1,86 @@
+import argparse
+import json
+import tempfile
+import unittest
+from pathlib import Path
+
+from iobench import analysis, text
+from iobench.contenders import parse_contender
+from iobench.model import BEST_STOCK, Claim
+from iobench.results import CaseResult, LoadResult, PoolSample, Results, Run
+from pgfork.project import ForkError
+
+SPEEDS = {"fork": 100, "fork-control": 101, "stock-sync": 125, "stock-3": 50}
+
+
+def known_results(rounds=6):
+    case = CaseResult("scenario", "case", {"timeline": False}, ["scans"], [])
+    for number in range(rounds):
+        for name, speed in SPEEDS.items():
+            load = LoadResult(10, speed * (1 + number), 1, 2, [])
+            pool = [PoolSample(0.1, 2, None, None, None)]
+            case.runs.append(Run(name, number, {"scans": load}, 5, 1, 1, 1, pool, None))
+    about = {"version": "18.6", "flags": "-O2", "options": {}, "settings": {}}
+    contenders = {name: dict(about) for name in SPEEDS}
+    return Results("today", "quick", {}, {"scenario": "text"}, contenders, cases=[case])
+
+
+class Verdicts(unittest.TestCase):
+    def judge(self, *claim, rounds=6):
+        results = known_results(rounds)
+        return analysis.judge(results, results.cases[0], Claim(*claim))
+
+    def test_claims(self):
+        self.assertRegex(self.judge("fork", BEST_STOCK, 0.95), "^MISSED.*0.80 .* of stock-sync")
+        self.assertRegex(self.judge("fork", "stock-3", 1.5), "^MET")
+        self.assertRegex(self.judge("fork", "stock-sync", 1), "^MISSED")
+        self.assertRegex(self.judge("fork", "fork-control", 1), "^MET")
+        self.assertRegex(self.judge("stock-3", "stock-sync", None), "^REPRODUCED")
+        self.assertRegex(self.judge("stock-sync", "stock-3", None), "^NOT REPRODUCED")
+        self.assertRegex(self.judge("fork", "stock-32", 1), "^NOT RUN")
+        self.assertRegex(self.judge("fork", "stock-sync", 1, rounds=1), "^UNDECIDED")
+
+    def test_the_summary_leads_with_losses_and_fits_an_email(self):
+        results = known_results()
+        results.contenders["stock-3"]["flags"] = "-O3"
+        summary = text.summary(results)
+        self.assertIn("loses:\n  scenario, case, scans: 0.80 [0.80, 0.80] of stock-sync\n", summary)
+        self.assertIn("stock-3: 18.6; build flags differ: -O3 against -O2", summary)
+        self.assertLessEqual(max(map(len, summary.splitlines())), text.MAIL_WIDTH)
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.path = Path(scratch.name) / "results.json"
+
+    def test_results_come_back_whole(self):
+        known_results().save(self.path)
+        self.assertEqual(Results.load(self.path), known_results())
+
+    def test_version_1_still_opens(self):
+        results = Results.load(Path(__file__).with_name("results-v1.json"))
+        self.assertIn("one-block: 1 client", text.summary(results))
+
+    def test_other_files_are_refused(self):
+        for content, message in (
+            (json.dumps({"format_version": 99}), "format version 99"),
+            ("[1]", "not a file of benchmark results"),
+            ('{"format_version": 1', "not a file of benchmark results"),
+        ):
+            self.path.write_text(content)
+            self.assertRaisesRegex(ForkError, message, Results.load, self.path)
+
+
+class Contenders(unittest.TestCase):
+    def test_a_value_may_be_a_list(self):
+        contender = parse_contender("x=/a b,io_worker_shortcuts=cached,hint, work_mem = 4MB")
+        self.assertEqual((contender.name, contender.prefix), ("x", Path("/a b")))
+        self.assertEqual(
+            contender.settings, {"io_worker_shortcuts": "cached,hint", "work_mem": "4MB"}
+        )
+
+    def test_a_name_and_a_prefix_are_needed(self):
+        for words in ("/usr", "=/usr", "x="):
+            self.assertRaises(argparse.ArgumentTypeError, parse_contender, words)

@@ -1,0 +1,163 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# The views of pg_io_workers, and log_io_workers.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use PoolTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = PoolTest->launch_with_device('monitoring', <<'EOF');
+io_worker_shortcuts = ''
+wal_level = replica
+max_wal_senders = 2
+EOF
+$node->create_scattered_table('scattered');
+
+sub holds
+{
+	my ($query, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return ok($node->poll_query_until('postgres', $query), $name);
+}
+
+# pg_stat_io is as of its last flush, so it agrees once the server is quiet.
+my $reconciles = <<'EOF';
+SELECT s.worker_reads + s.overflow_reads + s.sync_reads + s.cached_reads + s.hinted_reads = io.reads
+   AND s.worker_bytes + s.overflow_bytes + s.sync_bytes + s.cached_bytes + s.hinted_bytes = io.bytes
+   AND io.reads > 1000
+FROM pg_io_worker_stats s,
+     (SELECT sum(reads) AS reads, sum(read_bytes) AS bytes FROM pg_stat_io WHERE object <> 'wal') io
+EOF
+foreach my $shortcuts ('cached', 'hint', '')
+{
+	$node->configure(io_worker_shortcuts => $shortcuts);
+	$node->sql($reconciles);
+	holds("SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'",
+		'other sessions have flushed their statistics');
+	$node->sql(<<'EOF');
+SELECT pg_io_worker_stats_reset(), pg_stat_reset_shared('io');
+SELECT pg_stat_force_next_flush();
+SELECT pg_io_worker_stats_reset(), pg_stat_reset_shared('io');
+EOF
+	$node->sql($node->scan_sql('t0') . $node->bitmap_sql('scattered', 500));
+	holds($reconciles, "the counters agree with pg_stat_io, with shortcuts '$shortcuts'");
+}
+
+$node->restart;
+$node->sql('SELECT set_device(5, 64); SELECT pg_io_worker_stats_reset()');
+is($node->sql('SELECT service_p50 IS NULL FROM pg_io_worker_latency'), 't', 'no reads, no percentiles');
+my $earlier_reads = $node->sql('SELECT sum(reads) FROM pg_io_workers');
+$node->sql($node->scan_sql('t0'));
+is($node->logged(qr/resized/), 0, 'resizes are not logged by default');
+
+holds(<<'EOF', 'the histograms hold every read by a worker');
+SELECT sum(queue_reads) = min(worker_reads) AND sum(service_reads) = min(worker_reads)
+FROM pg_io_worker_histogram, pg_io_worker_stats
+EOF
+holds('SELECT service_p50 > 5 AND service_p99 >= service_p50 AND queue_p99 > 1 FROM pg_io_worker_latency',
+	"percentiles show the device's latency, and the early backlog");
+holds('SELECT service_time >= 5 * worker_reads AND queue_time > 0 FROM pg_io_worker_stats',
+	'so do the totals');
+holds(<<"EOF", 'each worker joins to pg_stat_activity, and their reads add up');
+SELECT count(*) = min(running_workers) AND sum(reads) = min(worker_reads) + $earlier_reads
+   AND sum(busy_time) >= 5 * min(worker_reads) AND bool_and(w.state IN ('idle', 'parked'))
+FROM pg_io_workers w JOIN pg_stat_activity a USING (pid, backend_start),
+     pg_io_worker_pool, pg_io_worker_stats
+WHERE backend_type = 'io worker'
+EOF
+holds(<<'EOF', 'the first decision, with its figures');
+SELECT old_target = 2 AND new_target > 2 AND reason = 'growing' AND backlog > 0
+   AND mean_service_time >= 5 AND decision_time > pg_postmaster_start_time()
+FROM pg_io_worker_decisions WHERE decision_id = 1
+EOF
+holds(<<'EOF', 'each decision starts where the last ended');
+SELECT bool_and(old_target = before) FROM
+  (SELECT old_target, lag(new_target) OVER (ORDER BY decision_id) AS before FROM pg_io_worker_decisions) d
+EOF
+
+# The views answer while reads are stuck.
+$node->sql('SELECT hold_reads(100)');
+my $load = $node->start_load(1);
+holds("SELECT reads_in_flight > 0 AND mean_read_time > 0 FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'",
+	'a tablespace shows its reads in flight');
+holds("SELECT count(*) > 0 FROM pg_io_workers WHERE state = 'busy'", 'a worker shows as busy');
+$node->sql('SELECT release_reads()');
+$node->stop_load($load);
+
+# 003_sizing.pl provokes "idle", "at the maximum" and "device saturated".
+sub decides
+{
+	my ($reason) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return holds(<<"EOF", "reason: $reason");
+SELECT '$reason' IN (SELECT reason FROM pg_io_worker_decisions UNION SELECT reason FROM pg_io_worker_pool)
+EOF
+}
+
+$node->restart;
+$node->sql('SELECT set_device(5, 64), hold_reads(2)');
+$load = $node->start_load(4);
+decides('stalled');
+$node->sql('SELECT release_reads()');
+decides('trying fewer');
+$node->stop_load($load);
+
+$load = $node->start_load(1, 'SET effective_io_concurrency = 1;' . $node->scan_sql('t0'));
+$node->reaches("reason = 'keeping up'", 'reason: keeping up');
+$node->stop_load($load);
+
+SKIP:
+{
+	skip 'needs schedstat', 2 unless -r '/proc/self/schedstat';
+
+	# Confine the whole server to one CPU, where it is sure to be short.
+	my ($cpu) = slurp_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
+	$node->restart;
+	my ($postmaster) = split /\n/, slurp_file($node->data_dir . '/postmaster.pid');
+	skip 'needs taskset', 2
+	  if grep { !run_log([ 'taskset', '-cp', $cpu, $_ ]) } $postmaster, $node->worker_pids;
+
+	$load = $node->start_load(4);
+	decides('CPU saturated');
+	$node->stop_load($load);
+}
+
+$node->configure(log_io_workers => 'on');
+$node->restart;
+$node->configure(io_min_workers => 3);
+$node->wait_for_log(qr/LOG: +I\/O worker pool resized from 2 to 3: \w+/);
+$node->configure(io_min_workers => undef);
+$node->configure(io_workers => 1 + $_ % 2) foreach 1 .. 30;
+my $resizes = $node->sql('SELECT count(*) FROM pg_io_worker_decisions');
+my $periods = $node->sql('SELECT 1 + floor(extract(epoch FROM now() - pg_postmaster_start_time()) / 20)');
+cmp_ok($resizes, '>', 25, 'there were many resizes');
+cmp_ok($node->logged(qr/resized/), '<=', 20 * $periods, 'logging them is rate-limited');
+
+$node->append_conf('pg_hba.conf', 'local replication all trust');
+$node->reload;
+$node->backup('backup');
+my $standby = PoolTest->new('standby');
+$standby->init_from_backup($node, 'backup', has_streaming => 1);
+$standby->start;
+cmp_ok($standby->stats_for($standby->scan_sql('t0'))->{worker_reads},
+	'>=', 1000, 'counters and their reset work on a standby');
+$standby->stop;
+
+$node->append_conf('postgresql.conf', 'io_method = sync');
+$node->restart;
+foreach my $view (qw(s _pool _stats _histogram _latency _tablespaces _decisions))
+{
+	is($node->sql("SELECT count(*) FROM pg_io_worker$view"), 0, "pg_io_worker$view is empty without a pool");
+}
+is($node->sql('SELECT pg_io_worker_stats_reset()'), '', 'and a reset does nothing');
+
+$node->stop;
+done_testing();
