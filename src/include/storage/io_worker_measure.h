@@ -16,6 +16,7 @@
 #include "storage/aio_types.h"
 #include "storage/io_worker_monitor.h"
 #include "storage/io_worker_policy.h"
+#include "storage/io_worker_probe.h"
 
 /* What has to be known about a read after its handle may have been reused. */
 typedef struct PgAioTimedRead
@@ -35,11 +36,24 @@ pgaio_clock_ns(void)
 	return INSTR_TIME_GET_NANOSEC(now);
 }
 
+/*
+ * Is a deadline still to come, given that it was set at most span_ns ahead?
+ *
+ * If it is much further off than that, the clock has gone back after all, as it
+ * can where instr_time.h finds no monotonic one.  Nothing should then be put off
+ * until it has caught up.
+ */
+static inline bool
+pgaio_clock_before(int64 now_ns, int64 deadline_ns, int64 span_ns)
+{
+	return now_ns < deadline_ns && deadline_ns - now_ns <= span_ns + NS_PER_S;
+}
+
 /* worker_measure.c */
 extern size_t pgaio_measure_shmem_size(void);
 extern void pgaio_measure_shmem_init(void);
 extern void pgaio_count(PgAioCounter counter, uint64 amount);
-extern void pgaio_count_read(PgAioReadRoute route, int blocks);
+extern void pgaio_measure_probe(Oid tablespace, int blocks, PgAioProbeOutcome outcome);
 extern PgAioTimedRead pgaio_measure_begin(PgAioHandle *ioh);
 extern void pgaio_measure_perform(PgAioHandle *ioh, PgAioReadRoute route);
 extern void pgaio_measure_worker_read(const PgAioTimedRead *read, int64 queued_ns);

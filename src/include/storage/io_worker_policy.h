@@ -28,6 +28,9 @@
 /* The usual time between samples: a few for each stint of a trial. */
 #define PGAIO_STEADY_SAMPLE_US 10000
 
+/* How long a finding that no CPU is spare holds. */
+#define PGAIO_CROWDED_US 1000000
+
 /* A load that has been absent for this long is over, rather than pausing. */
 #define PGAIO_LOAD_OVER_US 1000000
 
@@ -143,6 +146,7 @@ typedef struct PgAioPolicy
 	PgAioTrial	trial;
 	PgAioRetry	grow;
 	PgAioRetry	shrink;
+	bool		load_ran_out;	/* during the last trial that was not won */
 	double		last_growth_us;
 	double		last_backlog_us;
 	double		last_progress_us;
@@ -150,6 +154,7 @@ typedef struct PgAioPolicy
 	/* Why growth does not pay, if grow.failures > 0 */
 	PgAioPoolReason limit_reason;
 	double		limit_service_us;
+	double		limit_on_offer;
 
 	/* Looking for a spare CPU */
 	double		cpu_checks;

@@ -46,12 +46,12 @@ open_proc_file(const char *path)
 static bool
 read_field(int fd, int field, uint64 *value)
 {
-	char text[	128];
-	ssize_t		length = fd < 0 ? -1 : pg_pread(fd, text, sizeof(text) - 1, 0);
-	char	   *start = text;
+	char		line[128];
+	ssize_t		length = fd < 0 ? -1 : pg_pread(fd, line, sizeof(line) - 1, 0);
+	char	   *start = line;
 	char	   *end;
 
-	text[		Max(length, 0)] = '\0';
+	line[Max(length, 0)] = '\0';
 
 	while (field-- > 0)
 	{
@@ -79,7 +79,7 @@ pgaio_measure_cpus(int64 now_ns)
 	bool		first = checked_ns == 0;
 	uint64		value;
 
-	if (!first && now_ns - checked_ns < CHECK_INTERVAL_NS)
+	if (!first && pgaio_clock_before(now_ns, checked_ns + CHECK_INTERVAL_NS, CHECK_INTERVAL_NS))
 		return;
 	checked_ns = now_ns;
 

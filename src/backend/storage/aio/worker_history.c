@@ -89,7 +89,7 @@ maybe_log(int64 now_ns, const PgAioResize *resize)
 	if (!log_io_workers || resize->old_target == resize->new_target)
 		return;
 
-	if (now_ns - history->burst_start_ns >= LOG_BURST_NS)
+	if (!pgaio_clock_before(now_ns, history->burst_start_ns + LOG_BURST_NS, LOG_BURST_NS))
 	{
 		history->burst_start_ns = now_ns;
 		history->burst_lines = 0;

@@ -28,8 +28,8 @@
 #include "utils/guc_tables.h"
 
 /*
- * After fork() fails, try again this often: soon enough to refill the pool
- * promptly, and seldom enough to be no burden on a machine that is short of
+ * After fork() or a worker fails, try again this often: soon enough to refill the
+ * pool promptly, and seldom enough to be no burden on a machine that is short of
  * something.  Say so in the log less often still.
  */
 #define RETRY_INTERVAL_NS NS_PER_S
@@ -187,12 +187,14 @@ pgaio_workers_wanted(void)
 int
 pgaio_workers_launch_delay(void)
 {
-	int64		delay_ns = retry_at_ns - pgaio_clock_ns();
+	int64		now_ns = pgaio_clock_ns();
 
-	return delay_ns > 0 ? Min(delay_ns, RETRY_INTERVAL_NS) / NS_PER_MS + 1 : 0;
+	if (!pgaio_clock_before(now_ns, retry_at_ns, RETRY_INTERVAL_NS))
+		return 0;
+	return (retry_at_ns - now_ns) / NS_PER_MS + 1;
 }
 
-/* Note that a worker could not be started.  Returns whether to log that. */
+/* Note that a worker did not start, or failed.  Returns whether to log that. */
 bool
 pgaio_workers_launch_failed(void)
 {
@@ -201,7 +203,7 @@ pgaio_workers_launch_failed(void)
 	pg_atomic_write_u32(&shared->failures, pgaio_launch_failures() + 1);
 	retry_at_ns = now_ns + RETRY_INTERVAL_NS;
 
-	if (now_ns < log_failure_at_ns)
+	if (pgaio_clock_before(now_ns, log_failure_at_ns, FAILURE_LOG_INTERVAL_NS))
 		return false;
 	log_failure_at_ns = now_ns + FAILURE_LOG_INTERVAL_NS;
 	return true;

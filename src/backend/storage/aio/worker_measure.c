@@ -124,11 +124,25 @@ pgaio_count(PgAioCounter counter, uint64 amount)
 	add(&proc_counters[MyProcNumber].counters[counter], amount);
 }
 
-void
-pgaio_count_read(PgAioReadRoute route, int blocks)
+static void
+count_read(PgAioReadRoute route, int blocks)
 {
 	pgaio_count(PGAIO_COUNT_READS + route, 1);
 	pgaio_count(PGAIO_COUNT_BLOCKS + route, blocks);
+}
+
+/* Probes are not timed, since that would cost a noticeable share of a hit. */
+void
+pgaio_measure_probe(Oid tablespace, int blocks, PgAioProbeOutcome outcome)
+{
+	pgaio_tablespace_probed(tablespace, outcome == PGAIO_PROBE_REFUSED);
+
+	if (outcome == PGAIO_PROBE_HIT)
+		count_read(PGAIO_ROUTE_CACHED, blocks);
+	else if (outcome == PGAIO_PROBE_MISS)
+		pgaio_count(PGAIO_COUNT_PROBE_MISSES, 1);
+	else
+		pgaio_count(PGAIO_COUNT_PROBE_REFUSALS, 1);
 }
 
 /* Start timing a read. */
@@ -152,7 +166,7 @@ measure_end(const PgAioTimedRead *read, PgAioReadRoute route)
 	int64		service_ns = pgaio_clock_ns() - read->start_ns;
 
 	service_ns = Max(service_ns, 0);
-	pgaio_count_read(route, read->blocks);
+	count_read(route, read->blocks);
 	pgaio_count(PGAIO_COUNT_SERVICE_NS + route, service_ns);
 
 	/* Of a hinted read we see only the end. */
@@ -243,7 +257,16 @@ advance(int64 now_ns)
 	Assert(LWLockHeldByMeInMode(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE));
 
 	if (span_ns <= 0)
+	{
+		/* If the clock has gone back, take our times along. */
+		if (!pgaio_clock_before(now_ns, meter->changed_ns, 0))
+		{
+			meter->head_since_ns -= meter->changed_ns - now_ns;
+			meter->sampled_ns -= meter->changed_ns - now_ns;
+			meter->changed_ns = now_ns;
+		}
 		return;
+	}
 
 	meter->changed_ns = now_ns;
 	meter->busy_ns += span_ns * meter->serving;

@@ -72,6 +72,12 @@
  */
 #define CHANGED_SERVICE_FACTOR 3
 
+/* It is also void once this many times as many reads are on offer. */
+#define CHANGED_LOAD_FACTOR 2
+
+/* A smaller rise in service time than this is not blamed on the device. */
+#define SLOWER_SERVICE_FACTOR 1.04
+
 /*
  * The time constant of demand.  A full pool and queue decay to nothing in five
  * of these, so workers outlive their timeout by half a second at most.
@@ -83,7 +89,7 @@
 
 /*
  * Looks at the CPUs come a few milliseconds apart.  This many span more than a
- * time slice or a stray process, and a small part of RETRY_US.
+ * time slice or a stray process, and a small part of PGAIO_CROWDED_US.
  */
 #define CPU_CHECKS 8
 
@@ -91,6 +97,13 @@ static bool
 has_backlog(const PgAioUsage *usage)
 {
 	return usage->backlog_us > BACKLOG_SHARE * usage->busy_us;
+}
+
+/* The mean number of reads that were queued, or being served by anyone. */
+static double
+reads_on_offer(const PgAioUsage *usage)
+{
+	return (usage->overflow_us + usage->busy_us + usage->backlog_us) / Max(usage->elapsed_us, 1);
 }
 
 static bool
@@ -131,7 +144,8 @@ limit_is_void(const PgAioPolicy *policy)
 
 	change = pgaio_usage_service_us(&policy->window) / policy->limit_service_us;
 
-	return change > CHANGED_SERVICE_FACTOR || change < 1.0 / CHANGED_SERVICE_FACTOR;
+	return change > CHANGED_SERVICE_FACTOR || change < 1.0 / CHANGED_SERVICE_FACTOR ||
+		reads_on_offer(&policy->window) > CHANGED_LOAD_FACTOR * policy->limit_on_offer;
 }
 
 static void
@@ -215,7 +229,6 @@ static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
 {
 	double		overflow = usage->overflow_us / usage->elapsed_us;
-	double		on_offer = overflow + (usage->busy_us + usage->backlog_us) / usage->elapsed_us;
 	double		challenger = 2 * policy->size;
 
 	if (!has_backlog(usage) || policy->grow.wait_us > 0 ||
@@ -224,7 +237,7 @@ maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usa
 
 	if (!pgaio_usage_is_cpu_starved(usage))
 		challenger += overflow;
-	challenger = Min(challenger, 1.25 * Max(on_offer, policy->size));
+	challenger = Min(challenger, 1.25 * Max(reads_on_offer(usage), policy->size));
 	if (policy->harmful_size > policy->size + 1)
 		challenger = Min(challenger, (policy->size + policy->harmful_size) / 2);
 	else if (policy->harmful_size > 0)
@@ -241,10 +254,11 @@ learn_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *larg
 			double cost_us)
 {
 	policy->limit_service_us = pgaio_usage_service_us(small);
+	policy->limit_on_offer = reads_on_offer(small);
 
 	if (pgaio_usage_is_cpu_starved(small) || pgaio_usage_is_cpu_starved(large))
 		policy->limit_reason = PGAIO_POOL_CPU_SATURATED;
-	else if (pgaio_usage_service_us(large) > policy->limit_service_us)
+	else if (pgaio_usage_service_us(large) > SLOWER_SERVICE_FACTOR * policy->limit_service_us)
 		policy->limit_reason = PGAIO_POOL_DEVICE_SATURATED;
 	else
 		policy->limit_reason = PGAIO_POOL_NO_GAIN;
@@ -280,6 +294,7 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 		/* Shrinking back would repeat this trial, and its cost. */
 		retry_afresh(&policy->grow, 0);
 		retry_afresh(&policy->shrink, Max(FIRST_SHRINK_US, RETRY_COST_FACTOR * cost_us));
+		policy->load_ran_out = false;
 		if (policy->size >= policy->harmful_size)
 			policy->harmful_size = 0;
 	}
@@ -289,9 +304,13 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	{
 		int			larger = Max(trial.challenger, trial.incumbent);
 
-		/* Without a backlog, it was the load that ran out. */
-		if (has_backlog(winner))
+		/*
+		 * Without a backlog, the load may just have run out.  If that happens
+		 * twice running, it is one whose backlog comes and goes.
+		 */
+		if (has_backlog(winner) || (growing && policy->load_ran_out))
 			learn_limit(policy, winner, loser, cost_us);
+		policy->load_ran_out = !has_backlog(winner);
 		if (won)
 			retry_afresh(&policy->shrink, 0);
 
@@ -412,6 +431,7 @@ adapt(PgAioPolicy *policy, const PgAioSample *sample)
 			retry_afresh(&policy->shrink, FIRST_SHRINK_US);
 		retry_afresh(&policy->grow, 0);
 		policy->harmful_size = 0;
+		policy->load_ran_out = false;
 		if (!policy->in_trial)
 			policy->decision.reason = PGAIO_POOL_KEEPING_UP;
 	}
@@ -449,8 +469,8 @@ look_for_spare_cpu(PgAioPolicy *policy, const PgAioSample *sample)
 
 	if (policy->cpu_crowded > policy->cpu_checks / 2)
 	{
-		policy->decision.crowded_us = RETRY_US;
-		policy->crowded_until_us = policy->now_us + RETRY_US;
+		policy->decision.crowded_us = PGAIO_CROWDED_US;
+		policy->crowded_until_us = policy->now_us + PGAIO_CROWDED_US;
 	}
 	policy->cpu_checks = policy->cpu_crowded = 0;
 }

@@ -392,7 +392,7 @@ pgaio_pool_tick(bool force)
 
 	/* The claim lapses, in case we are held up before we get the lock. */
 	if (!force &&
-		(now_ns < (int64) due_ns ||
+		(pgaio_clock_before(now_ns, due_ns, PGAIO_STEADY_SAMPLE_US * NS_PER_US) ||
 		 !pg_atomic_compare_exchange_u64(&pool->next_tick_ns, &due_ns,
 										 now_ns + PGAIO_STEADY_SAMPLE_US * NS_PER_US)))
 		return;
@@ -466,7 +466,8 @@ pgaio_pool_target(void)
 bool
 pgaio_pool_has_spare_cpu(void)
 {
-	return pgaio_clock_ns() >= (int64) pg_atomic_read_u64(&pool->crowded_until_ns);
+	return !pgaio_clock_before(pgaio_clock_ns(), pg_atomic_read_u64(&pool->crowded_until_ns),
+							   PGAIO_CROWDED_US * NS_PER_US);
 }
 
 /* Takes no lock, so that monitoring cannot hold up IO. */
@@ -495,7 +496,7 @@ pgaio_pool_status(PgAioPoolStatus *status)
 	 */
 	if (reason != PGAIO_POOL_FIXED && shared->depth + shared->serving == 0)
 	{
-		if (quiet_ns >= PGAIO_LOAD_OVER_US * NS_PER_US)
+		if (i64abs(quiet_ns) >= PGAIO_LOAD_OVER_US * NS_PER_US)
 			reason = PGAIO_POOL_IDLE;
 		else if (quiet_ns >= PGAIO_STEADY_SAMPLE_US * NS_PER_US && !pgaio_pool_has_spare_cpu())
 			reason = PGAIO_POOL_CPU_SATURATED;

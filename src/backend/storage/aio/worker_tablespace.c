@@ -36,9 +36,9 @@
 
 typedef enum PgAioProbeSupport
 {
-	PGAIO_PROBE_UNTRIED,
-	PGAIO_PROBE_WORKS,
-	PGAIO_PROBE_REFUSED,
+	PROBES_UNTRIED,
+	PROBES_WORK,
+	PROBES_REFUSED,
 } PgAioProbeSupport;
 
 typedef struct PgAioTablespaceSlot
@@ -89,7 +89,7 @@ pgaio_tablespace_shmem_init(void)
 	for (int i = 0; !found && i < PGAIO_MAX_TABLESPACES; i++)
 	{
 		pg_atomic_init_u32(&slots[i].oid, InvalidOid);
-		pg_atomic_init_u32(&slots[i].probe_support, PGAIO_PROBE_UNTRIED);
+		pg_atomic_init_u32(&slots[i].probe_support, PROBES_UNTRIED);
 		pg_atomic_init_u64(&slots[i].reads, 0);
 		pg_atomic_init_u64(&slots[i].service_ns, 0);
 		pg_atomic_init_u64(&slots[i].sync_wait_ns, 0);
@@ -150,11 +150,11 @@ pgaio_tablespace_has_waiters(Oid tablespace, int64 now_ns)
 	PgAioTablespaceLocal *local = &locals[index];
 	int64		window_ns = now_ns - local->window_start_ns;
 
-	if (window_ns >= WAITERS_WINDOW_NS)
+	if (!pgaio_clock_before(now_ns, local->window_start_ns + WAITERS_WINDOW_NS, WAITERS_WINDOW_NS))
 	{
 		uint64		others_ns = pg_atomic_read_u64(&slots[index].sync_wait_ns) - local->own_wait_ns;
 
-		local->has_waiters = local->window_start_ns != 0 &&
+		local->has_waiters = local->window_start_ns != 0 && window_ns > 0 &&
 			others_ns - local->others_wait_ns >= window_ns / 2;
 		local->window_start_ns = now_ns;
 		local->others_wait_ns = others_ns;
@@ -168,7 +168,7 @@ pgaio_tablespace_has_waiters(Oid tablespace, int64 now_ns)
 bool
 pgaio_tablespace_can_probe(Oid tablespace)
 {
-	return pg_atomic_read_u32(&slots[slot_index(tablespace)].probe_support) != PGAIO_PROBE_REFUSED;
+	return pg_atomic_read_u32(&slots[slot_index(tablespace)].probe_support) != PROBES_REFUSED;
 }
 
 /* Remember how a probe was received.  A refusal is final. */
@@ -176,18 +176,19 @@ void
 pgaio_tablespace_probed(Oid tablespace, bool refused)
 {
 	pg_atomic_uint32 *support = &slots[slot_index(tablespace)].probe_support;
-	uint32		untried = PGAIO_PROBE_UNTRIED;
+	uint32		untried = PROBES_UNTRIED;
 
 	if (refused)
-		pg_atomic_write_u32(support, PGAIO_PROBE_REFUSED);
+		pg_atomic_write_u32(support, PROBES_REFUSED);
 	else if (pg_atomic_read_u32(support) == untried)
-		pg_atomic_compare_exchange_u32(support, &untried, PGAIO_PROBE_WORKS);
+		pg_atomic_compare_exchange_u32(support, &untried, PROBES_WORK);
 }
 
 int
 pgaio_tablespace_status(PgAioTablespaceStatus *statuses)
 {
 	int64		now_ns = pgaio_clock_ns();
+	int64		lapse_ns = PGAIO_LOAD_OVER_US * NS_PER_US;
 	int			count;
 
 	/* Slots are claimed in order, and the last is in use once the rest are. */
@@ -204,10 +205,10 @@ pgaio_tablespace_status(PgAioTablespaceStatus *statuses)
 		status->in_flight = 0;
 		status->timed_reads = pg_atomic_read_u64(&slot->reads);
 		status->service_ns = pg_atomic_read_u64(&slot->service_ns);
-		status->probed = support != PGAIO_PROBE_UNTRIED;
-		status->refused = support == PGAIO_PROBE_REFUSED;
+		status->probed = support != PROBES_UNTRIED;
+		status->refused = support == PROBES_REFUSED;
 		status->limited = had_waiters_ns != 0 &&
-			now_ns - had_waiters_ns < PGAIO_LOAD_OVER_US * NS_PER_US;
+			pgaio_clock_before(now_ns, had_waiters_ns + lapse_ns, lapse_ns);
 	}
 
 	/* A handle can be reused as we look, which at worst miscounts one read. */

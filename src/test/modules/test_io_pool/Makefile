@@ -5,7 +5,6 @@ PGFILEDESC = "test_io_pool - test code for the IO worker pool"
 MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
-	test_checksum.o \
 	test_io_pool.o
 
 EXTENSION = test_io_pool
@@ -14,7 +13,8 @@ DATA = test_io_pool--1.0.sql
 EXTRA_INSTALL = \
 	contrib/pg_buffercache \
 	contrib/pg_io_workers \
-	src/test/modules/injection_points
+	src/test/modules/injection_points \
+	src/test/modules/test_aio
 
 REGRESS = settings
 TAP_TESTS = 1

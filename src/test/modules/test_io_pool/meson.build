@@ -1,7 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
 test_io_pool_sources = files(
-  'test_checksum.c',
   'test_io_pool.c',
 )
 
@@ -64,6 +63,9 @@ tests += {
       't/006_routes.pl',
       't/007_reports.pl',
       't/008_monitoring.pl',
+      't/009_races.pl',
+      't/010_lifecycle.pl',
+      't/011_ddl.pl',
     ],
     'deps': io_policy_programs,
   },

@@ -11,10 +11,6 @@ RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE FUNCTION set_results(probes text DEFAULT 'true', reads text DEFAULT 'true')
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
--- On how many random pages does the server's checksum differ from the portable one?
-CREATE FUNCTION checksum_mismatches(pages integer)
-RETURNS integer STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
-
 -- Hold up the workers' next few reads, until release_reads().
 CREATE FUNCTION hold_reads(reads integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
@@ -24,3 +20,11 @@ RETURNS integer AS 'MODULE_PATHNAME' LANGUAGE C;
 
 CREATE FUNCTION release_reads()
 RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C;
+
+-- Make new workers wait before they join the pool, and perhaps die instead.
+CREATE FUNCTION set_joining(delay_ms integer DEFAULT 0, fail boolean DEFAULT false)
+RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
+-- Advance every counter's total until it is this close to wrapping around.
+CREATE FUNCTION wind_counters(short_by integer)
+RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -5,7 +5,8 @@
  *
  * Every read, whoever performs it, takes its turn on the first free channel of
  * the device and sleeps until that is over.  Reads by workers can also be held
- * up indefinitely, and the results of probes and reads can be falsified.
+ * up indefinitely, and the results of probes and reads can be falsified.  New
+ * workers can be made to dawdle or die before they join the pool.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
@@ -20,8 +21,8 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/aio_internal.h"
-#include "storage/io_worker_measure.h"
-#include "storage/io_worker_route.h"
+#include "storage/io_worker_pool.h"
+#include "storage/io_worker_probe.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/pmsignal.h"
@@ -34,6 +35,7 @@ PG_MODULE_MAGIC;
 
 #define MAX_CHANNELS 128
 #define READ_POINT "aio-process-completion-before-shared"
+#define JOIN_POINT "io-worker-before-join"
 #define PROBE_POINT "aio-worker-after-probe"
 
 /* Falsified results apply to all but the catalogs. */
@@ -54,10 +56,13 @@ typedef struct TestDevice
 	int			releases;
 	int			probe_result;
 	int			read_result;
+	int			join_delay_ms;
+	bool		join_fails;
 } TestDevice;
 
 extern PGDLLEXPORT void test_device_read(const char *name, const void *private_data, void *arg);
 extern PGDLLEXPORT void test_device_probe(const char *name, const void *private_data, void *arg);
+extern PGDLLEXPORT void test_device_join(const char *name, const void *private_data, void *arg);
 
 static TestDevice *device;
 static shmem_request_hook_type prev_shmem_request_hook;
@@ -88,6 +93,7 @@ test_device_shmem_startup(void)
 		SpinLockInit(&device->mutex);
 		device->probe_result = device->read_result = TRUE_RESULT;
 		InjectionPointAttach(PROBE_POINT, "test_io_pool", "test_device_probe", NULL, 0);
+		InjectionPointAttach(JOIN_POINT, "test_io_pool", "test_device_join", NULL, 0);
 		InjectionPointAttach(READ_POINT, "test_io_pool", "test_device_read", NULL, 0);
 	}
 	LWLockRelease(AddinShmemInitLock);
@@ -183,6 +189,42 @@ test_device_read(const char *name, const void *private_data, void *arg)
 
 	while (hold && ((volatile TestDevice *) device)->releases == releases && PostmasterIsAlive())
 		pg_usleep(1000);
+}
+
+void
+test_device_join(const char *name, const void *private_data, void *arg)
+{
+	pg_usleep(device->join_delay_ms * 1000L);
+	if (device->join_fails)
+		elog(FATAL, "test_io_pool keeps this worker from joining");
+}
+
+PG_FUNCTION_INFO_V1(set_joining);
+Datum
+set_joining(PG_FUNCTION_ARGS)
+{
+	device->join_delay_ms = PG_GETARG_INT32(0);
+	device->join_fails = PG_GETARG_BOOL(1);
+
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(wind_counters);
+Datum
+wind_counters(PG_FUNCTION_ARGS)
+{
+	/* The policy has to see each step, or it would take it for a step back. */
+	for (int steps = 4; steps > 0; steps--)
+	{
+		uint64		totals[PGAIO_NUM_COUNTERS];
+
+		pgaio_measure_totals(totals, lengthof(totals));
+		for (int i = 0; i < lengthof(totals); i++)
+			pgaio_count(i, (PG_UINT64_MAX - PG_GETARG_INT32(0) - totals[i]) / steps);
+		pgaio_pool_tick(true);
+	}
+
+	PG_RETURN_VOID();
 }
 
 PG_FUNCTION_INFO_V1(set_device);

@@ -68,17 +68,17 @@ sub test_pool
 		skip 'needs /proc', 1 if $^O ne 'linux';
 
 		# Absence cannot be waited for.  A timer at any interval in use would fire
-		# in each of these spans; a late reload or wakeup can disturb only some.
+		# in each of these spans; closing files or a late wakeup can disturb only some.
 		my @pids = $node->worker_pids;
 		my $switches = sub {
 			join ',', map { slurp_file("/proc/$_/status") =~ /^voluntary_ctxt.*/mg } @pids;
 		};
 		my $quiet = 0;
 
-		foreach (1 .. 5)
+		foreach (1 .. 3)
 		{
 			my $before = $switches->();
-			sleep 2;
+			sleep 6;
 			last if $quiet = $before ne '' && $before eq $switches->();
 		}
 		ok($quiet, 'workers at the minimum do not wake up');

@@ -45,22 +45,9 @@ sub finishes
 	return;
 }
 
-sub forks_fail
-{
-	my ($fail) = @_;
-
-	$node->sql(
-		$fail
-		? "SELECT injection_points_attach('io-worker-fork-fails', 'notice')"
-		: "SELECT injection_points_detach('io-worker-fork-fails')");
-	return;
-}
-
 sub test_pool
 {
 	($node) = @_;
-
-	$node->sql('CREATE EXTENSION injection_points');
 
 	# No read completes, so only a waiter can notice the stall.
 	$node->restart;
@@ -90,7 +77,7 @@ sub test_pool
 	# The last worker is told to go while reads are queued behind it.
 	$node->configure(io_workers => 1);
 	$node->reaches_workers(1, 'one worker');
-	forks_fail(1);
+	$node->forks_fail(1);
 	my $held = start_held_scan('t0');
 	my $queued = $node->background_psql('postgres');
 	$queued->query_until(qr/begun/, "\\echo begun\n" . $node->scan_sql('t1'));
@@ -108,7 +95,7 @@ sub test_pool
 		'<=', 1, 'at most once a second');
 	cmp_ok($node->logged(qr/could not fork "io_worker"/),
 		'<', $node->pool('failed_launches'), 'and does not log every failure');
-	forks_fail(0);
+	$node->forks_fail(0);
 	$node->reaches_workers(1, 'the pool comes back');
 
 	# Workers come and go as fast as they can, with some being interrupted too.
@@ -131,7 +118,7 @@ sub test_pool
 	$node->wait_for_log(qr/reinitializing/, $offset);
 	$node->reaches_workers(5, 'the bounds survive a crash restart');
 
-	forks_fail(1);
+	$node->forks_fail(1);
 	signal('INT', $node->worker_pids);
 	$node->reaches_workers(0, 'no worker is left again');
 	ok($node->stop('fast', fail_ok => 1), 'shuts down without workers');

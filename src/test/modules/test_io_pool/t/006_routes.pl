@@ -13,9 +13,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = PoolTest->launch_with_device('routes', 'io_combine_limit = 4');
-is($node->sql('SELECT checksum_mismatches(2000)'),
-	0, 'the checksum is the same as the portable one');
-
 my $can_probe = $node->can_probe;
 $node->create_scattered_table($_) foreach qw(scattered damaged);
 $node->configure(track_io_timing => 'on');

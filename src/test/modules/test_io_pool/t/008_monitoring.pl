@@ -114,6 +114,15 @@ $load = $node->start_load(1, 'SET effective_io_concurrency = 1;' . $node->scan_s
 $node->reaches("reason = 'keeping up'", 'reason: keeping up');
 $node->stop_load($load);
 
+# A trial whose workers never come changes nothing, not even the latency.
+$node->restart;
+$node->reaches_workers(2, 'two workers');
+$node->sql('SELECT set_device(20, 64)');
+$node->forks_fail(1);
+$load = $node->start_load(1);
+decides('no gain from more');
+$node->stop_load($load);
+
 SKIP:
 {
 	skip 'needs schedstat', 2 unless -r '/proc/self/schedstat';

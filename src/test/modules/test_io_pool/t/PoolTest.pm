@@ -12,6 +12,7 @@ use parent 'PostgreSQL::Test::Cluster';
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 # Tables t0 to t3 have this many rows, one to a block.
 our $rows = 1000;
@@ -89,7 +90,8 @@ sub launch_with_device
 	my $self = $class->launch($name,
 		"shared_preload_libraries = test_io_pool\n$settings");
 
-	$self->sql('CREATE EXTENSION test_io_pool; CREATE EXTENSION pg_buffercache');
+	$self->sql("CREATE EXTENSION $_")
+	  foreach qw(test_io_pool pg_buffercache injection_points);
 	$self->sql(<<"EOF") foreach (0 .. 3);
 CREATE TABLE t$_ (n int, pad char(900)) WITH (fillfactor = 10);
 INSERT INTO t$_ SELECT n, '' FROM generate_series(1, $rows) n;
@@ -260,6 +262,32 @@ sub stop_load
 		"SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'"
 	) or die 'timed out waiting for a load to end';
 	return is($load->{errors}, '', 'the load ran without errors');
+}
+
+# Test that a function comes to return true.
+sub eventually
+{
+	my ($self, $condition, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	foreach (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return pass($name) if $condition->();
+		usleep(100_000);
+	}
+	return fail($name);
+}
+
+# Make the postmaster's attempts to start a worker fail, or work again.
+sub forks_fail
+{
+	my ($self, $fail) = @_;
+
+	$self->sql(
+		$fail
+		? "SELECT injection_points_attach('io-worker-fork-fails', 'notice')"
+		: "SELECT injection_points_detach('io-worker-fork-fails')");
+	return;
 }
 
 # How many lines of the server log match?

@@ -6,7 +6,7 @@
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
  * IDENTIFICATION
- *	  src/test/modules/test_io_pool/test_checksum.c
+ *	  src/test/modules/test_checksum/test_checksum.c
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +15,8 @@
 #include "common/pg_prng.h"
 #include "fmgr.h"
 #include "storage/checksum.h"
+
+PG_MODULE_MAGIC;
 
 /* Include the code as an outside program would, but under another name. */
 static uint16 portable_checksum_page(char *page, BlockNumber blkno);

@@ -1,0 +1,2 @@
+CREATE EXTENSION test_checksum;
+SELECT checksum_mismatches(2000);
