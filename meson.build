@@ -42,21 +42,27 @@ add_test_setup('unprivileged',
   exclude_suites: postgresql.get_variable('running_suites'),
 )
 
-unittest = ['-B', '-m', 'unittest', 'discover', '--start-directory', 'tests',
-  '--top-level-directory', '.']
+# Each suite of Python tests: where it runs, and the package that holds it.
+python_suites = get_option('stock') ? {} : {
+  'tools': ['tools', 'tests'],
+  'safety': ['tools', 'safety'],
+  'bench': ['bench', 'tests'],
+}
 
-# PostgreSQL's setup suite makes this installation before any other test runs.
-installed = environment({
-  'FORK_TEST_BINDIR': postgresql.get_variable('temp_install_bindir'),
-  'PYTHONPATH': meson.current_source_dir() / 'tools',
-})
-installed.prepend(postgresql.get_variable('library_path_var'),
-  postgresql.get_variable('temp_install_libdir'))
+foreach suite, place : python_suites
+  # PostgreSQL's setup suite makes this installation before any other test runs.
+  installed = environment({
+    'FORK_TEST_BINDIR': postgresql.get_variable('temp_install_bindir'),
+    'FORK_KEEP_ROOT': suite == 'safety' ? 'yes' : '',
+    'PYTHONPATH': meson.current_source_dir() / 'tools',
+  })
+  installed.prepend(postgresql.get_variable('library_path_var'),
+    postgresql.get_variable('temp_install_libdir'))
 
-foreach suite : get_option('stock') ? [] : ['tools', 'bench']
   test(suite, python,
-    args: unittest,
-    workdir: meson.current_source_dir() / suite,
+    args: ['-B', '-m', 'unittest', 'discover', '--start-directory', place[1],
+      '--top-level-directory', '.'],
+    workdir: meson.current_source_dir() / place[0],
     env: installed,
     suite: suite,
     timeout: 1000,

@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,7 +68,8 @@ class Build:
         step(f"Compiling the {self.name} build")
         command = ["ninja", "-C", str(self.directory), *targets]
         # Without this, ccache would not share objects between build directories.
-        env = {"CCACHE_NOHASHDIR": "1", **os.environ}
+        # And a build with sanitizers runs some of its own programs, which never free.
+        env = {"CCACHE_NOHASHDIR": "1", "ASAN_OPTIONS": "detect_leaks=0", **os.environ}
         if sys.stdout.isatty():
             show(command, env=env)
             return
@@ -92,16 +93,20 @@ class Build:
         step(f"Installing the {self.name} build")
         capture(["meson", "install", "-C", self.directory, "--no-rebuild", "--only-changed"])
 
-    def test(self, suites: Sequence[str]) -> None:
+    def test(
+        self, suites: Sequence[str], skip: Sequence[str] = (), env: Mapping[str, str] | None = None
+    ) -> None:
         self.configure()
-        selection = self.select(suites)
+        selection = [f"--suite={name}" for name in self.full_names(suites and ["setup", *suites])]
+        selection += [f"--no-suite={name}" for name in self.full_names(skip)]
         self.compile("all", "meson-test-prereq")
         step("Testing")
         show(
-            ["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs", *selection]
+            ["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs", *selection],
+            env={**os.environ, **(env or {})},
         )
 
-    def select(self, suites: Sequence[str]) -> list[str]:
+    def full_names(self, suites: Sequence[str]) -> list[str]:
         if not suites:
             return []
         tests = json.loads(capture(["meson", "introspect", "--tests", self.directory]))
@@ -110,16 +115,28 @@ class Build:
         if unknown:
             choices = sorted(name for name in known if not name.endswith("-running"))
             raise ForkError(f"no suite named {', '.join(unknown)}; there are: {' '.join(choices)}")
-        return [f"--suite={known[suite]}" for suite in ("setup", *suites)]
+        return [known[suite] for suite in suites]
 
 
 def test_build(project: Project, options: Sequence[str] = ()) -> Build:
     return Build(project, "test", [*TEST_OPTIONS, *options])
 
 
-def private_install(project: Project, stock: bool = False) -> Path:
-    """Install optimised binaries for our own use, and return their prefix."""
+def private_build(project: Project, stock: bool = False) -> Build:
+    """Optimised binaries for our own use."""
     name = "stock" if stock else "fork"
-    prefix = project.work / f"install-{name}"
-    Build(project, name, [f"--prefix={prefix}"], stock).install()
+    return Build(project, name, [f"--prefix={project.work / f'install-{name}'}"], stock)
+
+
+def private_install(project: Project, stock: bool = False) -> Path:
+    """Install those, and return their prefix."""
+    build = private_build(project, stock)
+    build.install()
+    return project.work / f"install-{build.name}"
+
+
+def checked_install(project: Project) -> Path:
+    """The same with assertions."""
+    prefix = project.work / "install-checked"
+    Build(project, "checked", [*TEST_OPTIONS, f"--prefix={prefix}"]).install()
     return prefix

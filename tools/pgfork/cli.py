@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import random
 import sys
 from pathlib import Path
 
 from . import packages
-from .build import Build, private_install, test_build
+from .build import Build, checked_install, private_install, test_build
 from .checkout import checkout, refresh
+from .cluster import Scratch
 from .demo import run_demo
+from .full import PARTS, test_fully
+from .janitor import Janitor
 from .lint import lint
 from .process import run_main, step
 from .project import Project
+from .soak import soak
 from .tree import prepare
 from .watch import watch
 
@@ -20,6 +25,12 @@ from .watch import watch
 def seconds(text: str) -> float:
     if not 0.01 <= float(text) <= 3600:
         raise argparse.ArgumentTypeError("must be from 0.01 to 3600")
+    return float(text)
+
+
+def minutes(text: str) -> float:
+    if not 0.1 <= float(text) <= 100_000:
+        raise argparse.ArgumentTypeError("must be from 0.1 to 100000")
     return float(text)
 
 
@@ -52,6 +63,17 @@ def make_parser() -> argparse.ArgumentParser:
     test.add_argument(
         "suites", nargs="*", metavar="SUITE", help="run only these, such as test_io_pool or regress"
     )
+    test.add_argument(
+        "--full",
+        action="store_true",
+        help=f"run the long checks too; SUITE then picks among: {', '.join(PARTS)}",
+    )
+
+    soaker = add("soak", "run self-checking queries under random reloads, signals and crashes")
+    soaker.add_argument(
+        "minutes", nargs="?", type=minutes, default=30, metavar="MINUTES", help="default: 30"
+    )
+    soaker.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices")
 
     install = add("install", "build and install optimised binaries", passed_on)
     install.add_argument("--prefix", type=Path, required=True, metavar="DIR")
@@ -95,8 +117,17 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
         packages.ensure(packages.LINT)
         lint(project)
     elif args.command == "test":
+        packages.ensure(packages.TEST)
+        if args.full:
+            test_fully(project, args.suites, meson_options)
+        else:
+            test_build(project, meson_options).test(args.suites)
+    elif args.command == "soak":
         packages.ensure(packages.BUILD)
-        test_build(project, meson_options).test(args.suites)
+        bindir = checked_install(project) / "bin"
+        seed = random.randrange(10**9) if args.seed is None else args.seed
+        with Janitor() as janitor:
+            soak(bindir, Scratch(project.work, janitor), args.minutes, seed)
     elif args.command == "install":
         packages.ensure(packages.BUILD)
         prefix = args.prefix.expanduser().absolute()

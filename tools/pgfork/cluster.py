@@ -55,6 +55,10 @@ class Cluster:
         )
         return env
 
+    @property
+    def log(self) -> Path:
+        return self.scratch.path / "server.log"
+
     def create(self) -> None:
         initdb: Command = [
             self.bindir / "initdb",
@@ -99,8 +103,7 @@ class Cluster:
         }
         options = [f"--{name}={value}" for name, value in {**settings, **private}.items()]
         command: Command = [self.bindir / "postgres", "-D", self.data]
-        log = self.scratch.path / "server.log"
-        with open(log, "wb") as output:
+        with open(self.log, "wb") as output:
             server = subprocess.Popen(
                 unprivileged(self.scratch.path, [*command, *options]),
                 stdin=subprocess.DEVNULL,
@@ -113,7 +116,7 @@ class Cluster:
         with self.scratch.janitor.watching(server):
             while not self._is_ready(server.pid):
                 if server.poll() is not None:
-                    said = log.read_text(errors="replace").strip()
+                    said = self.log.read_text(errors="replace").strip()
                     raise ForkError(f"the server did not start:\n{said}")
                 time.sleep(0.005)
             yield server

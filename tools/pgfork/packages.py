@@ -31,6 +31,7 @@ BUILD = (
     "pkg-config",
     "zlib1g-dev",
 )
+TEST = (*BUILD, "libfaketime", "procps", "spin")
 SLOW_DEVICE = ("e2fsprogs", "libfuse3-dev", "mount")
 LINT = (*BUILD, "libfuse3-dev", "libperl-critic-perl", "shellcheck")
 

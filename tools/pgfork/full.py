@@ -1,0 +1,79 @@
+"""./fork test --full: the checks that take too long for every change."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from . import packages
+from .build import TEST_OPTIONS, Build, private_build, private_install, test_build
+from .process import show, step
+from .project import ForkError, Project
+
+# The suites that run our C code hardest.
+SERVER_SUITES = ("test_io_pool", "test_aio", "test_checksum", "pg_io_workers")
+
+# Every read goes to a pool that grows and shrinks as fast as it can.
+CHURN = "io_worker_idle_timeout = 0\nio_worker_launch_interval = 0\nio_worker_shortcuts = ''\n"
+
+SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+
+
+def churn(project: Project, options: Sequence[str]) -> None:
+    build = test_build(project, options)
+    build.configure()
+    settings = project.work / "churn.conf"
+    settings.write_text(CHURN)
+    # Ours choose their own settings.
+    ours = ("test_io_pool", "tools", "bench", "safety")
+    build.test([], skip=ours, env={"TEMP_CONFIG": str(settings)})
+
+
+def sanitizers(project: Project, options: Sequence[str]) -> None:
+    flags = [f"-Dc_args={SANITIZERS}", f"-Dc_link_args={SANITIZERS}", "-Doptimization=g"]
+    # PostgreSQL's programs leave freeing to exit(), and measure their stack by addresses.
+    env = {"ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"}
+    Build(project, "sanitizers", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES, env=env)
+
+
+def exec_backend(project: Project, options: Sequence[str]) -> None:
+    flags = ["-Dc_args=-DEXEC_BACKEND", "-Doptimization=g"]
+    Build(project, "exec-backend", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES)
+
+
+def drop_in(project: Project, _options: Sequence[str]) -> None:
+    packages.ensure(["abigail-tools"])
+    env = {
+        **os.environ,
+        "FORK_TEST_BINDIR": str(private_install(project) / "bin"),
+        "STOCK_TEST_BINDIR": str(private_install(project, stock=True) / "bin"),
+        "STOCK_TEST_BUILD": str(private_build(project, stock=True).directory),
+    }
+    unittest = ["-m", "unittest", "discover", "-v", "-s", "dropin", "-t", "."]
+    show([sys.executable, "-B", *unittest], cwd=project.root / "tools", env=env)
+
+
+PARTS: dict[str, Callable[[Project, Sequence[str]], None]] = {
+    "usual": lambda project, options: test_build(project, options).test([]),
+    "churn": churn,
+    "sanitizers": sanitizers,
+    "exec-backend": exec_backend,
+    "drop-in": drop_in,
+}
+
+
+def test_fully(project: Project, parts: Sequence[str], options: Sequence[str]) -> None:
+    for name in parts:
+        if name not in PARTS:
+            raise ForkError(f'--full has no part named "{name}"; there are: {" ".join(PARTS)}')
+    failed = []
+    for name in parts or PARTS:
+        step(f"Full tests: {name}")
+        try:
+            PARTS[name](project, options)
+        except ForkError as error:
+            print(error, flush=True)
+            failed.append(name)
+    if failed:
+        raise ForkError(f"these parts failed: {', '.join(failed)}")
