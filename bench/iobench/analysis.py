@@ -98,14 +98,21 @@ def heading(case: CaseResult, load: str) -> str:
     )
 
 
-def judge(results: Results, case: CaseResult, claim: Claim) -> str:
-    load = claim.load or case.loads[0]
-    pattern = GROUPS.get(claim.against, re.escape(claim.against))
-    ratios = {
+def ratios_to(
+    results: Results, case: CaseResult, load: str, subject: str, against: str
+) -> dict[str, Ratio]:
+    """Compare with one contender, or with each of a group."""
+    pattern = GROUPS.get(against, re.escape(against))
+    return {
         name: found
         for name in contenders(results, case)
-        if re.fullmatch(pattern, name) and (found := ratio(case, load, claim.subject, name))
+        if re.fullmatch(pattern, name) and (found := ratio(case, load, subject, name))
     }
+
+
+def judge(results: Results, case: CaseResult, claim: Claim) -> str:
+    load = claim.load or case.loads[0]
+    ratios = ratios_to(results, case, load, claim.subject, claim.against)
     if claim.at_least is None:
         statement = f"{claim.subject} loses to {claim.against} ({load})"
     else:

@@ -83,7 +83,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--fork", type=Path, metavar="PREFIX", help="use these binaries instead of building")
     add("--stock", type=Path, metavar="PREFIX", help="likewise for stock")
     add("--no-page", action="store_true", help="leave out the HTML page, which needs matplotlib")
-    add("--report", type=Path, metavar="JSON", help="only write the reports for earlier results")
+    add(
+        "--report",
+        type=Path,
+        action="append",
+        metavar="JSON",
+        help="only write the reports for earlier results; repeat it to combine runs",
+    )
     return parser
 
 
@@ -129,6 +135,7 @@ def select_contenders(args: argparse.Namespace, profile: Profile) -> list[Conten
 def write_reports(results: Results, path: Path, directory: Path, page: bool) -> None:
     print("\n".join(text.loss_lines(results)), flush=True)
     (directory / "summary.txt").write_text(text.summary(results), "utf-8")
+    (directory / "overview.txt").write_text(text.overview(results), "utf-8")
     if page:
         python = Path(sys.executable)
         if not importlib.util.find_spec("matplotlib"):
@@ -175,15 +182,27 @@ def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenar
         raise ForkError("some runs failed; see FAILED above")
 
 
+def report(args: argparse.Namespace) -> None:
+    path, *others = args.report
+    output = args.output or path.parent
+    results = Results.load(path)
+    for other in others:
+        results.absorb(Results.load(other))
+    output.mkdir(parents=True, exist_ok=True)
+    if others:
+        path = output / "results.json"
+        if path.exists():
+            raise ForkError(f"{path} already exists; combining runs needs a new --output")
+        results.save(path)
+    print("\n".join(analysis.preamble(results)))
+    for case in results.cases:
+        print("\n".join(text.case_lines(results, case)))
+    write_reports(results, path, output, not args.no_page)
+
+
 def dispatch(args: argparse.Namespace) -> None:
     if args.report:
-        results = Results.load(args.report)
-        print("\n".join(analysis.preamble(results)))
-        for case in results.cases:
-            print("\n".join(text.case_lines(results, case)))
-        output = args.output or args.report.parent
-        output.mkdir(parents=True, exist_ok=True)
-        write_reports(results, args.report, output, not args.no_page)
+        report(args)
         return
 
     rounds, seconds = PROFILES[args.profile]

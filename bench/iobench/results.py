@@ -74,6 +74,16 @@ class Results:
     cases: list[CaseResult] = field(default_factory=list)
     complete: bool = False
 
+    def absorb(self, other: Results) -> None:
+        """Add another run's cases.  Ratios are within a case, so they stay paired."""
+        if any(self.host.get(key) != other.host.get(key) for key in ("cpu", "cores", "kernel")):
+            raise ForkError("these results are from different machines")
+        self.scenarios.update(other.scenarios)
+        self.contenders.update(other.contenders)
+        self.skipped.update(other.skipped)
+        self.cases += other.cases
+        self.complete &= other.complete
+
     def save(self, path: Path) -> None:
         draft = path.with_suffix(".new")
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))

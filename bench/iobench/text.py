@@ -6,11 +6,15 @@ import textwrap
 from collections.abc import Sequence
 
 from . import analysis
+from .contenders import OURS
+from .model import BEST_STOCK
 from .results import CaseResult, Results
 
 MAIL_WIDTH = 76
 # The summary leaves out the columns after the verdict.
 SUMMARY_COLUMNS = 4
+OVERVIEW_HOST = ("cpu", "cores", "kernel", "file_system")
+NOISE = ("", "~")
 NO_LOSS = "none that stands out from the noise"
 
 
@@ -38,6 +42,43 @@ def case_lines(results: Results, case: CaseResult, columns: int | None = None) -
 def loss_lines(results: Results) -> list[str]:
     losses = analysis.losses(results) or [NO_LOSS]
     return ["", "Where the fork's default loses:", *(f"  {loss}" for loss in losses)]
+
+
+def overview(results: Results) -> str:
+    """One line for each load: the fork's throughput over that of its main rivals."""
+    guests = [name for name in results.contenders if not name.startswith((OURS, "stock-"))]
+    rivals = {"default": "stock-3", "sync": "stock-sync", "best": BEST_STOCK}
+    rivals.update({name: name for name in guests})
+    host = results.host
+    about = (
+        f"The fork's throughput as a ratio to stock's default, its sync method, the best stock "
+        f"contender that was run{''.join(f', {name}' for name in guests)}; above 1 is a win. "
+        "Medians of n paired rounds; ~ marks a difference within the noise. "
+        + "; ".join(f"{key.replace('_', ' ')}: {host[key]}" for key in OVERVIEW_HOST if key in host)
+        + "."
+    )
+    width = MAIL_WIDTH - 3 - 8 * len(rivals)
+    lines = [textwrap.fill(about, MAIL_WIDTH), ""]
+    lines.append(f"{'n':>{width + 3}}" + "".join(f"{name[:7]:>8}" for name in rivals))
+    for scenario in results.scenarios:
+        cases = [case for case in results.cases if case.scenario == scenario and case.runs]
+        lines += [scenario] if cases else []
+        for case in cases:
+            several = len(case.loads) > 1
+            lines += [f" {case.name}"] if several else []
+            for load in case.loads:
+                cells = ""
+                for rival in rivals.values():
+                    ratios = analysis.ratios_to(results, case, load, OURS, rival).values()
+                    worst = min(ratios, key=lambda found: found.median, default=None)
+                    plain = worst and worst.direction(analysis.control(case, load))
+                    cells += f"{f'{NOISE[not plain]}{worst.median:.2f}' if worst else '-':>8}"
+                label = f"   {load}" if several else f" {case.name}"
+                if len(label) > width:
+                    lines.append(label)
+                    label = ""
+                lines.append(f"{label:<{width}}{len(analysis.runs_of(case, OURS)):>3}{cells}")
+    return "\n".join(lines) + "\n"
 
 
 def summary(results: Results) -> str:

@@ -48,6 +48,11 @@ class Verdicts(unittest.TestCase):
         self.assertIn("stock-3: 18.6; build flags differ: -O3 against -O2", summary)
         self.assertLessEqual(max(map(len, summary.splitlines())), text.MAIL_WIDTH)
 
+    def test_the_overview_has_a_column_for_each_rival(self):
+        overview = text.overview(known_results())
+        self.assertRegex(overview, r"default +sync +best\nscenario\n case +6 +2.00 +0.80 +0.80\n")
+        self.assertIn("~0.80", text.overview(known_results(rounds=2)))
+
 
 class Files(unittest.TestCase):
     def setUp(self):
@@ -58,6 +63,13 @@ class Files(unittest.TestCase):
     def test_results_come_back_whole(self):
         known_results().save(self.path)
         self.assertEqual(Results.load(self.path), known_results())
+
+    def test_runs_on_one_machine_combine(self):
+        first, second = known_results(), known_results()
+        first.absorb(second)
+        self.assertEqual(len(first.cases), 2)
+        second.host = {"cpu": "another"}
+        self.assertRaisesRegex(ForkError, "different machines", first.absorb, second)
 
     def test_version_1_still_opens(self):
         results = Results.load(Path(__file__).with_name("results-v1.json"))

@@ -21,6 +21,9 @@ ARGUMENTS = "fork-arguments.json"
 
 TEST_OPTIONS = ("-Dcassert=true", "-Dinjection_points=true")
 
+# In the form that distributions use, which drivers therefore parse: "18.6 (io-pool)".
+FORK_VERSION = "-Dextra_version= (io-pool)"
+
 
 def qualify(options: Sequence[str], tree: Path) -> list[str]:
     """Direct -DNAME=VALUE at the subproject when NAME is one of PostgreSQL's options."""

@@ -5,20 +5,25 @@ from __future__ import annotations
 import argparse
 import random
 import sys
+import tempfile
 from pathlib import Path
 
 from . import packages
-from .build import Build, checked_install, private_install, test_build
+from .build import FORK_VERSION, Build, checked_install, private_install, test_build
 from .checkout import checkout, refresh
 from .cluster import Scratch
 from .demo import run_demo
+from .export import Letter, export, export_onto
 from .full import PARTS, test_fully
 from .janitor import Janitor
 from .lint import lint
+from .package import package
 from .process import run_main, step
-from .project import Project
+from .project import ForkError, Project
+from .review import review
 from .soak import soak
 from .tree import prepare
+from .upgrade import upgrade
 from .watch import watch
 
 
@@ -32,6 +37,12 @@ def minutes(text: str) -> float:
     if not 0.1 <= float(text) <= 100_000:
         raise argparse.ArgumentTypeError("must be from 0.1 to 100000")
     return float(text)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -83,6 +94,26 @@ def make_parser() -> argparse.ArgumentParser:
         help="build PostgreSQL without our series, with the same flags",
     )
 
+    packager = add("package", "build a relocatable tarball or a Debian package", passed_on)
+    packager.add_argument("--deb", action="store_true", help="make the Debian package")
+    packager.add_argument("--output", type=Path, metavar="DIR", help="default: dist/")
+
+    exporter = add("export", "write the series as patch files with a cover letter")
+    exporter.add_argument("directory", nargs="?", type=Path, metavar="DIR")
+    exporter.add_argument("-v", type=positive, dest="version", metavar="N", help="mark it as vN")
+    exporter.add_argument(
+        "--results", type=Path, metavar="DIR", help="take the letter's table from this bench/run"
+    )
+    how = exporter.add_mutually_exclusive_group()
+    how.add_argument("--check", action="store_true", help="build, lint and test each patch")
+    how.add_argument(
+        "--onto", type=Path, metavar="CHECKOUT", help="rebase on this git checkout of PostgreSQL"
+    )
+
+    upgrader = add("upgrade", "move to another minor release of PostgreSQL")
+    upgrader.add_argument("version", metavar="VERSION")
+    upgrader.add_argument("--sha256", metavar="HEX", help="instead of the published checksum")
+
     add("lint", "check our code with pgindent, the compiler and the linters")
     add("checkout", "make a git repository: upstream, then one commit a patch").add_argument(
         "directory", type=Path, metavar="DIR"
@@ -105,6 +136,26 @@ def join_meson_options(words: list[str]) -> list[str]:
         else:
             joined.append(word)
     return joined
+
+
+def run_export(project: Project, args: argparse.Namespace) -> None:
+    if not (args.directory or args.check or args.onto):
+        raise ForkError("export needs a directory, --check or --onto")
+    packages.ensure(packages.REVIEW if args.check else packages.SOURCE)
+
+    def letter(directory: Path) -> Letter:
+        return Letter(project, directory.absolute(), args.version, args.results)
+
+    if args.onto:
+        export_onto(project, args.onto.absolute(), args.directory and letter(args.directory))
+    elif args.check:
+        with Janitor() as janitor:
+            # Not in the project, since configure cannot stand a space in its path.
+            scratch = Scratch(Path(tempfile.gettempdir()), janitor)
+            patches = export(project, letter(args.directory or scratch.path / "patches"))
+            review(project, scratch, patches)
+    else:
+        export(project, letter(args.directory))
 
 
 def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str]) -> None:
@@ -132,8 +183,18 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
         packages.ensure(packages.BUILD)
         prefix = args.prefix.expanduser().absolute()
         name = "stock-release" if args.stock else "release"
-        Build(project, name, [f"--prefix={prefix}", *meson_options], args.stock).install()
+        options = [f"--prefix={prefix}", *([] if args.stock else [FORK_VERSION]), *meson_options]
+        Build(project, name, options, args.stock).install()
         step(f"Installed in {prefix}")
+    elif args.command == "package":
+        packages.ensure(packages.PACKAGE)
+        output = args.output or project.root / "dist"
+        package(project, args.deb, output.absolute(), meson_options)
+    elif args.command == "export":
+        run_export(project, args)
+    elif args.command == "upgrade":
+        packages.ensure(packages.SOURCE)
+        upgrade(project, args.version, args.sha256)
     elif args.command == "checkout":
         packages.ensure(packages.SOURCE)
         checkout(project, args.directory.absolute())
@@ -146,6 +207,6 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
 def main() -> int:
     parser = make_parser()
     args, meson_options = parser.parse_known_args(join_meson_options(sys.argv[1:]))
-    if meson_options and args.command not in ("test", "install"):
+    if meson_options and args.command not in ("test", "install", "package"):
         parser.error(f"unrecognized arguments: {' '.join(meson_options)}")
     return run_main("./fork", lambda: dispatch(Project.here(), args, meson_options))

@@ -31,7 +31,23 @@ BUILD = (
     "pkg-config",
     "zlib1g-dev",
 )
-TEST = (*BUILD, "libfaketime", "procps", "spin")
+PACKAGING = ("dpkg-dev", "patchelf")
+TEST = (*BUILD, *PACKAGING, "libfaketime", "procps", "spin")
+PACKAGE = (
+    *BUILD,
+    *PACKAGING,
+    "libkrb5-dev",
+    "libldap2-dev",
+    "liblz4-dev",
+    "libpam0g-dev",
+    "libssl-dev",
+    "libsystemd-dev",
+    "libxml2-dev",
+    "libxslt1-dev",
+    "libzstd-dev",
+    "uuid-dev",
+)
+REVIEW = (*BUILD, "docbook-xml", "docbook-xsl", "g++", "libxml2-utils", "procps", "xsltproc")
 SLOW_DEVICE = ("e2fsprogs", "libfuse3-dev", "mount")
 LINT = (*BUILD, "libfuse3-dev", "libperl-critic-perl", "shellcheck")
 

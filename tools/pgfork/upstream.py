@@ -100,10 +100,10 @@ def from_official_site(pin: Pin, scratch: Path) -> Path:
     return tarball
 
 
-def find_tarball(pin: Pin) -> Path:
+def find_tarball(pin: Pin, use_given: bool = True) -> Path:
     """Try $PG_TARBALL, the cache, Debian and the official site, in that order."""
     given = os.environ.get("PG_TARBALL")
-    if given:
+    if given and use_given:
         if not Path(given).is_file():
             raise ForkError(f"PG_TARBALL is {given}, which is not a file")
         pin.verify(Path(given), f"PG_TARBALL ({given})")
@@ -136,15 +136,18 @@ def find_tarball(pin: Pin) -> Path:
     )
 
 
-def pristine_tree(project: Project) -> Path:
+def pristine_tree(project: Project, pin: Pin | None = None, use_given: bool = True) -> Path:
     """Return the unpacked source.  It is shared: never write to it."""
-    pin = Pin.read(project)
+    pin = pin or Pin.read(project)
     tree = project.work / f"pristine-{pin.sha256[:12]}"
     with project.locked("pristine"):
         if not tree.is_dir():
-            tarball = find_tarball(pin)
+            tarball = find_tarball(pin, use_given)
             step(f"Unpacking {pin.filename}")
             with tempfile.TemporaryDirectory(dir=project.work) as scratch:
                 capture(["tar", "-xjf", tarball, "--no-same-owner", "-C", scratch])
-                shutil.move(Path(scratch) / f"postgresql-{pin.version}", tree)
+                unpacked = Path(scratch) / f"postgresql-{pin.version}"
+                if not unpacked.is_dir():
+                    raise ForkError(f"{tarball} does not hold a directory {unpacked.name}")
+                shutil.move(unpacked, tree)
     return tree

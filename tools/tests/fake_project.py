@@ -32,13 +32,7 @@ class FakeProjectTest(unittest.TestCase):
         self.project = Project(self.scratch / "project")
         self.tree = self.project.tree()
 
-        self.tarball = self.scratch / "source.tar.bz2"
-        with tarfile.open(self.tarball, "w:bz2") as archive:
-            for name in ("meson.build", "src/a.c", "src/b.c"):
-                member = tarfile.TarInfo(f"postgresql-18.6/{name}")
-                member.size = len(LINES)
-                archive.addfile(member, io.BytesIO(LINES.encode()))
-        digest = hashlib.sha256(self.tarball.read_bytes()).hexdigest()
+        self.tarball, digest = self.release("18.6")
 
         self.write("upstream.ini", f"[postgresql]\nversion = 18.6\nsha256 = {digest}\n")
         self.write("patches/build/subproject.patch", patch("Build", "meson.build", 5, "built"))
@@ -55,6 +49,17 @@ class FakeProjectTest(unittest.TestCase):
             )
         )
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+
+    def release(self, version, **changed):
+        """Make a tarball, with the text given for a.c, b.c or meson.build, and its checksum."""
+        tarball = self.scratch / f"source-{version}.tar.bz2"
+        with tarfile.open(tarball, "w:bz2") as archive:
+            for name in ("meson.build", "src/a.c", "src/b.c"):
+                content = changed.get(Path(name).stem, LINES).encode()
+                member = tarfile.TarInfo(f"postgresql-{version}/{name}")
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        return tarball, hashlib.sha256(tarball.read_bytes()).hexdigest()
 
     def write(self, path, text):
         target = self.project.root / path

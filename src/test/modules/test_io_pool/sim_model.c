@@ -526,7 +526,7 @@ sim_run(const SimConfig *config_in, SimResult *result_out)
 
 		backend->role = i < config->streams ? SIM_STREAM : SIM_POINT_READER;
 		backend->reads = pg_malloc0(config->look_ahead * sizeof(SimRead));
-		schedule(backend, 0);
+		schedule(backend, i < config->late_streams ? config->change_at_us : 0);
 	}
 
 	while (now_us < config->duration_us)

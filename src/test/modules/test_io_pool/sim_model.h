@@ -28,6 +28,7 @@ typedef struct SimConfig
 	uint64		seed;
 	int			cores;
 	int			streams;
+	int			late_streams;	/* of those, wait for change_at_us */
 	int			look_ahead;		/* reads that each stream keeps in flight */
 	int			point_readers;	/* processes that read synchronously */
 	double		read_cpu_us;	/* to copy and verify one read */

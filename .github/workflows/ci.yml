@@ -1,0 +1,35 @@
+name: CI
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    name: Linux - Debian Bookworm - Meson
+    runs-on: ubuntu-24.04
+    container: debian:bookworm
+    timeout-minutes: 60
+    env:
+      CCACHE_DIR: /tmp/ccache
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: /tmp/ccache
+          key: ccache-${{ github.sha }}
+          restore-keys: ccache-
+      - run: bash .ci/run
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: testrun
+          include-hidden-files: true
+          path: |
+            .work/build-test/meson-logs/*.txt
+            .work/build-test/subprojects/postgresql/testrun/**/*.log
+            .work/build-test/subprojects/postgresql/testrun/**/*.diffs
+            .work/build-test/subprojects/postgresql/testrun/**/regress_log_*
