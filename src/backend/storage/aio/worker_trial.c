@@ -62,9 +62,10 @@
 
 /*
  * Someone waits out every synchronous read, whereas scans have look-ahead to
- * cushion them.  So slowing the former by 10% has to speed the latter by half.
+ * cushion them.  So slowing the former by 10% has to speed the latter by nearly
+ * half, GAIN_TO_GROW included.
  */
-#define SYNC_WEIGHT 4
+#define SYNC_WEIGHT 3
 
 /* With fewer synchronous reads than this, their mean latency is mostly noise. */
 #define MIN_SYNC_READS 16
@@ -225,7 +226,8 @@ judge_rounds(const PgAioTrial *trial)
 		surplus = gain(incumbent, trial->incumbent, challenger, trial->challenger) -
 			factor * GAIN_TO_GROW;
 
-		if (surplus <= 0)
+		/* A real gain that harm all but cancels is worth a longer look. */
+		if (surplus <= (pgaio_trial_did_harm(trial) ? -doubt / 4 : 0))
 			return PGAIO_TRIAL_LOST;
 		if (last || (!starved && surplus > (trial->eager ? doubt / 4 : doubt)))
 			return PGAIO_TRIAL_WON;
