@@ -48,7 +48,9 @@ class Smoke(unittest.TestCase):
                 check=False,
             )
             self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-            self.assertCountEqual(os.listdir(directory), ["overview.txt", "results.json", "summary.txt"])
+            self.assertCountEqual(
+                os.listdir(directory), ["overview.txt", "results.json", "summary.txt"]
+            )
             results = Results.load(directory / "results.json")
 
         self.assertIn("/nonexistent", results.skipped["absent"])

@@ -70,7 +70,9 @@ class Data(ServerTest):
 
         manual = (Project.here().root / "doc" / "rolling-out.md").read_text()
         command = re.search(r"^ *sed .*?auto\.conf\S*$", manual, re.MULTILINE | re.DOTALL)[0]
-        subprocess.run(unprivileged(self.scratch.path, ["sh", "-c", command]), cwd=fork.data, check=True)
+        subprocess.run(
+            unprivileged(self.scratch.path, ["sh", "-c", command]), cwd=fork.data, check=True
+        )
         with stock.running({}):
             self.assertEqual(stock.sql(SCAN), SUM)
             self.assertEqual(stock.sql("SHOW io_workers"), "5")

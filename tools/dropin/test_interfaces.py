@@ -25,7 +25,11 @@ class Interfaces(ServerTest):
         return shutil.copytree(bindir.parent, self.scratch.path / "install") / "bin"
 
     def test_abidiff_shows_additions_only(self):
-        command = ["abidiff", "--no-added-syms", STOCK / "postgres", BINDIR / "postgres"]
+        # New settings lengthen these tables, which are declared without a length.
+        allowed = self.scratch.path / "allowed"
+        allowed.write_text("[suppress_variable]\nname_regexp = ^ConfigureNames(Bool|Int|String)$\n")
+        servers = (STOCK / "postgres", BINDIR / "postgres")
+        command = ["abidiff", "--no-added-syms", "--suppressions", allowed, *servers]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
 

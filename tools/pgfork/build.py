@@ -105,7 +105,15 @@ class Build:
         self.compile("all", "meson-test-prereq")
         step("Testing")
         show(
-            ["meson", "test", "-C", self.directory, "--no-rebuild", "--print-errorlogs", *selection],
+            [
+                "meson",
+                "test",
+                "-C",
+                self.directory,
+                "--no-rebuild",
+                "--print-errorlogs",
+                *selection,
+            ],
             env={**os.environ, **(env or {})},
         )
 

@@ -132,7 +132,7 @@ class Display:
             print(
                 f"{clock} workers={state.running} active={state.active} depth={state.depth} "
                 f"worker_reads/s={reads / seconds:.0f} other_reads/s={others / seconds:.0f} "
-                f"latency_ms={latency:.2f} reason={state.reason}",
+                f"latency_ms={latency:.3f} reason={state.reason}",
                 flush=True,
             )
             return

@@ -17,6 +17,7 @@ SETTINGS = {"shared_buffers": "1MB", "io_worker_shortcuts": "", "autovacuum": "o
 TABLE = """
     CREATE TABLE t (n int, pad char(900)) WITH (fillfactor = 10);
     INSERT INTO t SELECT n, '' FROM generate_series(1, 1000) n;
+    VACUUM (FREEZE, ANALYZE) t;
 """
 SCAN, SUM = "SELECT sum(n) FROM t", "500500"
 

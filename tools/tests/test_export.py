@@ -38,9 +38,15 @@ class Export(FakeProjectTest):
 
     def test_the_files_apply_and_give_the_tree_that_we_test(self):
         patches = export(self.project, self.letter(3))
-        self.assertEqual([path.name for path in patches], ["v3-0001-First.patch", "v3-0002-Second.patch"])
+        self.assertEqual(
+            [path.name for path in patches], ["v3-0001-First.patch", "v3-0002-Second.patch"]
+        )
         cover = (self.out / "v3-0000-cover-letter.patch").read_text()
-        for part in ("[PATCH v3 0/2] Subject line", "On PostgreSQL 18.6 (REL_18_6).", "a loss: 0.5"):
+        for part in (
+            "[PATCH v3 0/2] Subject line",
+            "On PostgreSQL 18.6 (REL_18_6).",
+            "a loss: 0.5",
+        ):
             self.assertIn(part, cover)
         for text in (cover, patches[0].read_text()):
             self.assertIn("From: Test Sender <sender@example.org>", text)
@@ -66,7 +72,9 @@ class Export(FakeProjectTest):
         git(repository, *AS_USER, "rebase", "--skip")
 
         export_onto(self.project, repository, self.letter())
-        self.assertEqual(sorted(os.listdir(self.out)), ["0000-cover-letter.patch", "0001-First.patch"])
+        self.assertEqual(
+            sorted(os.listdir(self.out)), ["0000-cover-letter.patch", "0001-First.patch"]
+        )
         self.assertIn(f"Based on commit {head}", (self.out / "0001-First.patch").read_text())
         self.assertIn("first\n", (repository / "src/a.c").read_text())
 

@@ -23,7 +23,9 @@ class Package(unittest.TestCase):
             scratch = Scratch(Path(tempfile.gettempdir()), janitor)
             installed = shutil.copytree(BINDIR.parent, scratch.path / "first", symlinks=True)
             main, symbols = assemble(installed, "18.6", deb, scratch.path / "dist")
-            capture(["sha256sum", "--check", f"{main}.sha256", f"{symbols}.sha256"], cwd=main.parent)
+            capture(
+                ["sha256sum", "--check", f"{main}.sha256", f"{symbols}.sha256"], cwd=main.parent
+            )
 
             elsewhere = scratch.path / "else where"
             elsewhere.mkdir()

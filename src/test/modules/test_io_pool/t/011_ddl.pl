@@ -119,7 +119,7 @@ CHECKPOINT;
 EOF
 	cmp_ok($stats->{worker_reads}, '>=', 2000, 'it has read thousands of dropped tables');
 	$node->eventually(
-		sub { !grep { (readlink($_) // '') =~ m{/base/.*deleted} } glob "/proc/$pid/fd/*" },
+		sub { `ls -l /proc/$pid/fd/ 2>&1` !~ m{/base/.*deleted} },
 		'it holds no deleted file');
 
 	my $offset = -s $node->logfile;
