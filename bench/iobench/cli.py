@@ -27,7 +27,7 @@ from .runner import Runner
 BENCH = Path(__file__).resolve().parents[1]
 
 # Rounds, and seconds for each timed run.
-PROFILES = {"smoke": (1, 0.2), "quick": (6, 0.7), "thorough": (31, 1.0), "full": (31, 10.0)}
+PROFILES = {"smoke": (1, 0.2), "quick": (5, 0.7), "thorough": (31, 1.0), "full": (31, 10.0)}
 
 
 def positive(value: str) -> int:

@@ -31,14 +31,14 @@ def churn(project: Project, options: Sequence[str]) -> None:
 
 
 def sanitizers(project: Project, options: Sequence[str]) -> None:
-    flags = [f"-Dc_args={SANITIZERS}", f"-Dc_link_args={SANITIZERS}", "-Doptimization=g"]
+    flags = [f"-Dc_args={SANITIZERS}", f"-Dc_link_args={SANITIZERS}", "-Doptimization=0"]
     # PostgreSQL's programs leave freeing to exit(), and measure their stack by addresses.
     env = {"ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"}
     Build(project, "sanitizers", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES, env=env)
 
 
 def exec_backend(project: Project, options: Sequence[str]) -> None:
-    flags = ["-Dc_args=-DEXEC_BACKEND", "-Doptimization=g"]
+    flags = ["-Dc_args=-DEXEC_BACKEND", "-Doptimization=0"]
     Build(project, "exec-backend", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES)
 
 

@@ -145,7 +145,7 @@ class Display:
             f"reads a second: {reads / seconds:.0f} by workers, {others / seconds:.0f} by others",
             f"workers     {state.running:>7}  {sparkline(workers, state.maximum)}",
             f"queue depth {state.depth:>7}  {sparkline(depths, max(depths))}",
-            f"latency, ms {latency:>7.2f}  {sparkline(latencies, max(latencies))}",
+            f"latency, ms {latency:>7.3f}  {sparkline(latencies, max(latencies))}",
         ]
         up = f"\033[{self.drawn}F" if self.drawn else ""
         print(up + "".join(f"\033[K{line[:columns]}\n" for line in lines), end="", flush=True)
