@@ -75,6 +75,8 @@ TROUBLE = re.compile(r"\b(WARNING|ERROR|FATAL|PANIC|TRAP): |terminated by signal
 PROVOKED = re.compile(
     r"due to user request|due to administrator command|canceling autovacuum task"
     r"|terminated by signal 9|the database system is|connection to client lost"
+    # A client may have just left when we cancel it.
+    r"|is not a PostgreSQL backend process|could not send signal to process \d+: No such process"
 )
 
 
