@@ -68,6 +68,11 @@ class Build:
 
     def compile(self, *targets: str) -> None:
         self.configure()
+        # Two ninjas in one directory would spoil each other's files.
+        with self.project.locked(self.directory.name):
+            self._run_ninja(targets)
+
+    def _run_ninja(self, targets: Sequence[str]) -> None:
         step(f"Compiling the {self.name} build")
         command = ["ninja", "-C", str(self.directory), *targets]
         # Without this, ccache would not share objects between build directories.
