@@ -17,7 +17,8 @@ SETTINGS = {"shared_buffers": "1MB", "io_worker_shortcuts": "", "autovacuum": "o
 TABLE = """
     CREATE TABLE t (n int, pad char(900)) WITH (fillfactor = 10);
     INSERT INTO t SELECT n, '' FROM generate_series(1, 1000) n;
-    VACUUM (FREEZE, ANALYZE) t;
+    ANALYZE t;
+    VACUUM (FREEZE);
 """
 SCAN, SUM = "SELECT sum(n) FROM t", "500500"
 
