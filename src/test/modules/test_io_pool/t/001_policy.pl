@@ -134,7 +134,7 @@ cmp_ok(simulate("$halfway hide_latency=1")->{reads_per_second} / $best,
 	'<', 0.5, '... but not if completion latency is ignored');
 
 # A limit that a lighter load ran into does not hold back a heavier one.
-$run = simulate("$cached cores=128 streams=64 late_streams=48 change_at=20 measure_from=20 seconds=21");
+$run = simulate("$cached cores=128 streams=64 late_streams=48 change_at=26 measure_from=26 seconds=26.5");
 cmp_ok($run->{usual_target}, '>=', 16, 'the pool follows a load that grows');
 
 $run = simulate("$cloud streams=4 later_channels=4 change_at=5 seconds=40 measure_from=30");
