@@ -110,7 +110,9 @@ class Runner:
 
     def _run_case(self, bench: Bench, progress: Progress, case: Case, result: CaseResult) -> None:
         heading = f"{result.scenario}: {case.name}"
-        rounds = min(self.profile.rounds, 3) if case.timeline else self.profile.rounds
+        # A timeline is long, and is there to be plotted.
+        most = self.profile.choose(1, 3) if case.timeline else self.profile.rounds
+        rounds = min(self.profile.rounds, most)
         share = guessed_seconds(case, self.profile) * self.profile.rounds / rounds
         finish = progress.done + share * rounds * len(self.contenders)
         obstacle = self._obstacle(case)

@@ -15,17 +15,20 @@ def cases(profile: Profile) -> Iterator[Case]:
     table = RangeTable.usual(profile, emulated=True)
     unit = profile.seconds
     scans = table.scans("bitmap", 200, 4)
-    rows = table.blocks // 60
-    query = f"SELECT count(b) AS result FROM (SELECT b FROM {table.name} LIMIT {rows}) s"
+    rows = table.blocks // 200
+    # Unlike a sequential scan, this leaves its few blocks in shared buffers.
+    first_rows = f"SELECT b FROM {table.name} WHERE ctid >= '(0,0)' LIMIT {rows}"
+    query = f"SELECT count(b) AS result FROM ({first_rows}) s"
     loads = [
         replace(scans, name="burst", start_second=unit, seconds=2 * unit),
         Load(
             "cached work",
             checked(query, rows),
-            (query, "Seq Scan"),
+            (query, "Tid Range Scan"),
             start_second=3.5 * unit,
             seconds=3 * unit + 1,
             rate=200,
+            settings={"enable_seqscan": "off"},
         ),
         replace(scans, name="device slows down", start_second=7 * unit + 1, seconds=5 * unit),
     ]
