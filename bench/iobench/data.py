@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import shutil
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from pathlib import Path
 
 from pgfork.cluster import Cluster, Scratch
@@ -43,7 +44,8 @@ class Loaded:
         files = []
         for path in [self.relations[name]] if name else self.relations.values():
             first = self.cluster.data / path
-            files += [first, *first.parent.glob(f"{first.name}.[0-9]*")]
+            segments = (first.with_suffix(f".{number}") for number in count(1))
+            files += [first, *takewhile(Path.exists, segments)]
         return [file for file in files if file.exists()]
 
     def copy(self) -> Loaded:

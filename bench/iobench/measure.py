@@ -28,6 +28,8 @@ COMMON_SETTINGS = {"jit": "off", "max_parallel_workers_per_gather": "0", "autova
 WATCH_SECONDS = 0.1
 # Long enough to touch all of shared_buffers, whose first use faults it in.
 WARM_UP_SECONDS = 0.3
+# Many more could not connect in that time.
+WARM_UP_CLIENTS = 32
 
 BLOCKS_READ = "SELECT sum(blks_read) FROM pg_stat_database"
 PREWARM = """
@@ -191,7 +193,9 @@ class Bench:
                 cluster.sql(PREWARM)
             before = processes.usage_so_far(server.pid)
             if case.cache is Cache.PAGE_CACHE:
-                brief = replace(case.loads[0], transactions=None, seconds=WARM_UP_SECONDS)
+                load = case.loads[0]
+                clients = min(load.clients, WARM_UP_CLIENTS)
+                brief = replace(load, transactions=None, seconds=WARM_UP_SECONDS, clients=clients)
                 warm_up = self._drive(cluster, case, [brief], 2 * number + 1)[brief.name]
             blocks = -int(cluster.sql(BLOCKS_READ))
 

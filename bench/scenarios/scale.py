@@ -16,11 +16,13 @@ def cases(profile: Profile) -> Iterator[Case]:
     claims = [Claim("fork", "stock-3", 0.95)]
     table = RangeTable.usual(profile)
     for clients in profile.choose([20], [50, 500]):
+        # Not by time, most of which would go on connecting.
+        each = max(1, int(4000 * profile.seconds) // clients)
         yield Case(
             f"{clients} clients",
             table.dataset,
             Cache.PAGE_CACHE,
-            [replace(table.scans("bitmap", 100, clients), seconds=2 * profile.seconds)],
+            [replace(table.scans("bitmap", 100, clients), transactions=each)],
             settings={**table.settings, "max_connections": str(clients + 20)},
             claims=claims,
         )
