@@ -11,6 +11,25 @@ from iobench.tables import RangeTable
 
 QUERY = "SELECT count(pad) AS result FROM parted"
 
+# Adding a partition takes time in proportion to its siblings, so use two levels.
+SIBLINGS = 100
+
+
+def partitioned_table(partitions: int, blocks_each: int) -> str:
+    sql = ["CREATE TABLE parted (p int, pad char(900)) PARTITION BY RANGE (p)"]
+    for n in range(partitions):
+        if n % SIBLINGS == 0:
+            sql.append(
+                f"CREATE TABLE group{n // SIBLINGS} PARTITION OF parted "
+                f"FOR VALUES FROM ({n}) TO ({n + SIBLINGS}) PARTITION BY LIST (p)"
+            )
+        sql += [
+            f"CREATE TABLE p{n} PARTITION OF group{n // SIBLINGS} FOR VALUES IN ({n}) "
+            "WITH (fillfactor = 10)",  # one row to a block
+            f"INSERT INTO p{n} SELECT {n}, '' FROM generate_series(1, {blocks_each})",
+        ]
+    return ";".join(sql)
+
 
 def cases(profile: Profile) -> Iterator[Case]:
     claims = [Claim("fork", "stock-3", 0.95)]
@@ -29,15 +48,9 @@ def cases(profile: Profile) -> Iterator[Case]:
 
     blocks = 30_000
     for partitions in profile.choose([], [100, 10_000]):
-        rows = blocks // partitions  # one to a block
-        sql = "CREATE TABLE parted (p int, pad char(900)) PARTITION BY LIST (p);" + "".join(
-            f"CREATE TABLE p{n} PARTITION OF parted FOR VALUES IN ({n}) WITH (fillfactor = 10);"
-            f"INSERT INTO p{n} SELECT {n}, '' FROM generate_series(1, {rows});"
-            for n in range(partitions)
-        )
         yield Case(
             f"{partitions} partitions",
-            Dataset(sql, 2 * blocks),
+            Dataset(partitioned_table(partitions, blocks // partitions), 2 * blocks),
             Cache.PAGE_CACHE,
             [Load("scans", checked(QUERY, blocks), (QUERY, "Seq Scan"), transactions=3)],
             settings={"max_locks_per_transaction": "256"},

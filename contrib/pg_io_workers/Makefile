@@ -10,6 +10,14 @@ DATA = pg_io_workers--1.0.sql
 PGFILEDESC = "pg_io_workers - monitoring of the I/O worker pool"
 
 REGRESS = pg_io_workers
+TAP_TESTS = 1
+
+EXTRA_INSTALL = \
+	contrib/pg_buffercache \
+	src/test/modules/injection_points \
+	src/test/modules/test_io_pool
+
+export enable_injection_points
 
 ifdef USE_PGXS
 PG_CONFIG = pg_config

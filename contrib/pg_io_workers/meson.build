@@ -31,4 +31,12 @@ tests += {
       'pg_io_workers',
     ],
   },
+  'tap': {
+    'env': {
+      'enable_injection_points': get_option('injection_points') ? 'yes' : 'no',
+    },
+    'tests': [
+      't/001_monitoring.pl',
+    ],
+  },
 }

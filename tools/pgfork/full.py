@@ -26,7 +26,7 @@ def churn(project: Project, options: Sequence[str]) -> None:
     settings = project.work / "churn.conf"
     settings.write_text(CHURN)
     # Ours choose their own settings.
-    ours = ("test_io_pool", "tools", "bench", "safety")
+    ours = ("test_io_pool", "pg_io_workers", "tools", "bench", "safety")
     build.test([], skip=ours, env={"TEMP_CONFIG": str(settings)})
 
 

@@ -5,6 +5,7 @@ PGFILEDESC = "test_io_pool - test code for the IO worker pool"
 MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
+	pool_state.o \
 	test_io_pool.o
 
 EXTENSION = test_io_pool
@@ -12,7 +13,6 @@ DATA = test_io_pool--1.0.sql
 
 EXTRA_INSTALL = \
 	contrib/pg_buffercache \
-	contrib/pg_io_workers \
 	src/test/modules/injection_points \
 	src/test/modules/test_aio
 

@@ -1,6 +1,7 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
 test_io_pool_sources = files(
+  'pool_state.c',
   'test_io_pool.c',
 )
 
@@ -62,10 +63,9 @@ tests += {
       't/005_probes.pl',
       't/006_routes.pl',
       't/007_reports.pl',
-      't/008_monitoring.pl',
-      't/009_races.pl',
-      't/010_lifecycle.pl',
-      't/011_ddl.pl',
+      't/008_races.pl',
+      't/009_lifecycle.pl',
+      't/010_ddl.pl',
     ],
     'deps': io_policy_programs,
   },

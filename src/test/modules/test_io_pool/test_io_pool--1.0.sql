@@ -28,3 +28,21 @@ RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 -- Advance every counter's total until it is this close to wrapping around.
 CREATE FUNCTION wind_counters(short_by integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION pool_status(
+    OUT running_workers bigint, OUT active_workers bigint, OUT target_workers bigint,
+    OUT peak_workers bigint, OUT min_workers bigint, OUT max_workers bigint,
+    OUT queue_depth bigint, OUT starts bigint, OUT exits bigint,
+    OUT failed_launches bigint, OUT reason text)
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+-- Totals since the server started.
+CREATE FUNCTION read_counts(
+    OUT worker_reads bigint, OUT cached_reads bigint, OUT hinted_reads bigint,
+    OUT worker_blocks bigint, OUT cached_blocks bigint, OUT hinted_blocks bigint,
+    OUT probe_misses bigint, OUT probe_refusals bigint, OUT wakeups bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C;
+
+-- The pid of the worker with this rank, counting from 0, if it is idle.
+CREATE FUNCTION idle_worker(rank integer)
+RETURNS integer STRICT AS 'MODULE_PATHNAME' LANGUAGE C;

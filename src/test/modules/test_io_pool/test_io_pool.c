@@ -107,7 +107,7 @@ void
 _PG_init(void)
 {
 	if (!process_shared_preload_libraries_in_progress)
-		elog(ERROR, "test_io_pool must be loaded through shared_preload_libraries");
+		return;
 
 	prev_shmem_request_hook = shmem_request_hook;
 	shmem_request_hook = test_device_shmem_request;
@@ -199,10 +199,18 @@ test_device_join(const char *name, const void *private_data, void *arg)
 		elog(FATAL, "test_io_pool keeps this worker from joining");
 }
 
+static void
+require_device(void)
+{
+	if (device == NULL)
+		elog(ERROR, "test_io_pool must be loaded through shared_preload_libraries");
+}
+
 PG_FUNCTION_INFO_V1(set_joining);
 Datum
 set_joining(PG_FUNCTION_ARGS)
 {
+	require_device();
 	device->join_delay_ms = PG_GETARG_INT32(0);
 	device->join_fails = PG_GETARG_BOOL(1);
 
@@ -213,6 +221,8 @@ PG_FUNCTION_INFO_V1(wind_counters);
 Datum
 wind_counters(PG_FUNCTION_ARGS)
 {
+	require_device();
+
 	/* The policy has to see each step, or it would take it for a step back. */
 	for (int steps = 4; steps > 0; steps--)
 	{
@@ -233,6 +243,7 @@ set_device(PG_FUNCTION_ARGS)
 {
 	int			channels = PG_GETARG_INT32(1);
 
+	require_device();
 	if (channels < 1 || channels > MAX_CHANNELS)
 		elog(ERROR, "channels must be from 1 to %d", MAX_CHANNELS);
 
@@ -270,6 +281,7 @@ PG_FUNCTION_INFO_V1(set_results);
 Datum
 set_results(PG_FUNCTION_ARGS)
 {
+	require_device();
 	device->probe_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	device->read_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
@@ -280,6 +292,7 @@ PG_FUNCTION_INFO_V1(hold_reads);
 Datum
 hold_reads(PG_FUNCTION_ARGS)
 {
+	require_device();
 	SpinLockAcquire(&device->mutex);
 	device->to_hold = PG_GETARG_INT32(0);
 	SpinLockRelease(&device->mutex);
@@ -291,6 +304,7 @@ PG_FUNCTION_INFO_V1(held_reads);
 Datum
 held_reads(PG_FUNCTION_ARGS)
 {
+	require_device();
 	PG_RETURN_INT32(((volatile TestDevice *) device)->held);
 }
 
@@ -298,6 +312,7 @@ PG_FUNCTION_INFO_V1(release_reads);
 Datum
 release_reads(PG_FUNCTION_ARGS)
 {
+	require_device();
 	SpinLockAcquire(&device->mutex);
 	device->to_hold = device->held = 0;
 	device->releases++;

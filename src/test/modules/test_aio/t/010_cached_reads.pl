@@ -17,5 +17,16 @@ is($node->sum_without_workers('cached', 1 .. 40), 820, 'the issuer reads cached 
 like($node->sum_without_workers('', 1 .. 40),
 	qr/could not read blocks/, '... unlike without the shortcut');
 
+foreach my $case (
+	[ 'cached, teleport', qr/Unrecognized key word: "teleport"\.\nHINT: +Available values: cached/ ],
+	[ 'cached cached', qr/List syntax is invalid/ ])
+{
+	my ($value, $error) = @$case;
+	my (undef, undef, $stderr) =
+	  $node->psql('postgres', "ALTER SYSTEM SET io_worker_shortcuts = '$value'");
+
+	like($stderr, $error, "'$value' is refused");
+}
+
 $node->stop;
 done_testing();

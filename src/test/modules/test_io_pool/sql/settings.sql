@@ -1,6 +1,6 @@
 SELECT name, boot_val, unit, min_val, max_val, context
 FROM pg_settings
-WHERE name ~ '^io_.*worker'
+WHERE name ~ '^io_.*worker' AND vartype = 'integer'
 ORDER BY name COLLATE "C";
 
 -- the description of io_workers says when it applies
@@ -13,8 +13,6 @@ SET io_worker_idle_timeout = '1s';
 SET io_worker_launch_interval = '1s';
 
 -- bad values
-ALTER SYSTEM SET io_worker_shortcuts = 'cached, teleport';
-ALTER SYSTEM SET io_worker_shortcuts = 'cached hint';
 ALTER SYSTEM SET io_min_workers = 0;
 ALTER SYSTEM SET io_min_workers = 33;
 ALTER SYSTEM SET io_max_workers = 0;

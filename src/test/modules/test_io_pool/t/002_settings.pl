@@ -83,7 +83,7 @@ is($node->logged($fixed), $before + 1, 'logged once at startup');
 
 $node->append_conf('postgresql.conf', 'io_method = sync');
 $node->restart;
-is($node->pool('count(*)'), 0, 'other methods have no pool');
+is(scalar(() = $node->worker_pids), 0, 'other methods have no pool');
 is($node->logged($fixed), $before + 1, 'and log nothing about it');
 
 $node->stop;

@@ -14,7 +14,8 @@ use PoolTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PoolTest->launch_with_device('probes', 'io_combine_limit = 4');
+my $node = PoolTest->launch_with_device('probes',
+	"io_combine_limit = 4\nio_worker_shortcuts = 'cached, hint'");
 plan skip_all => 'probes are not supported here' unless $node->can_probe;
 $node->create_scattered_table('scattered');
 
@@ -57,10 +58,6 @@ foreach my $result (qw(EOPNOTSUPP EPERM ENOSYS))
 
 	$stats = $node->stats_for("SELECT set_results(); $scan");
 	cmp_ok($stats->{cached_reads}, '>', 700, "$result: another tablespace is unaffected");
-	is( $node->sql(
-			'SELECT spcname FROM pg_io_worker_tablespaces WHERE NOT shortcuts_work'),
-		'other',
-		"$result: is shown");
 }
 
 SKIP:

@@ -47,7 +47,7 @@ foreach my $route ($can_probe ? sort keys %routes : 'worker')
 	$node->configure(io_worker_shortcuts => $routes{$route});
 
 	my $stats = $node->stats_for($scan);
-	cmp_ok($stats->{"${route}_bytes"} / $block_size, '>', 900, "$route: is the route taken");
+	cmp_ok($stats->{"${route}_blocks"}, '>', 900, "$route: is the route taken");
 
 	# A first pass gets the catalogs and the index read.
 	my $accounting = <<"EOF";

@@ -34,7 +34,7 @@ shared_buffers = 128MB
 $settings
 EOF
 	$self->start;
-	$self->sql('CREATE EXTENSION pg_io_workers');
+	$self->sql('CREATE EXTENSION test_io_pool');
 	return $self;
 }
 
@@ -43,10 +43,7 @@ sub can_probe
 {
 	my ($self) = @_;
 
-	$self->sql($self->scan_sql('t0', 10));
-	return $self->sql(
-		"SELECT shortcuts_work FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'"
-	) eq 't';
+	return $self->stats_for($self->scan_sql('t0', 10))->{cached_reads} > 0;
 }
 
 # Run a test of the pool with no shortcuts, and with all.  They find no use on
@@ -91,13 +88,27 @@ sub launch_with_device
 		"shared_preload_libraries = test_io_pool\n$settings");
 
 	$self->sql("CREATE EXTENSION $_")
-	  foreach qw(test_io_pool pg_buffercache injection_points);
+	  foreach qw(pg_buffercache injection_points);
 	$self->sql(<<"EOF") foreach (0 .. 3);
 CREATE TABLE t$_ (n int, pad char(900)) WITH (fillfactor = 10);
 INSERT INTO t$_ SELECT n, '' FROM generate_series(1, $rows) n;
 VACUUM (FREEZE, ANALYZE) t$_;
 EOF
 	return $self;
+}
+
+# Start a standby.  The cluster has to have been set up for streaming.
+sub launch_standby
+{
+	my ($self) = @_;
+	my $standby = ref($self)->new('standby');
+
+	$self->append_conf('pg_hba.conf', 'local replication all trust');
+	$self->reload;
+	$self->backup('backup');
+	$standby->init_from_backup($self, 'backup', has_streaming => 1);
+	$standby->start;
+	return $standby;
 }
 
 sub sql
@@ -108,32 +119,42 @@ sub sql
 		timeout => $PostgreSQL::Test::Utils::timeout_default);
 }
 
-# Evaluate an expression over the columns of pg_io_worker_pool.
+# Evaluate an expression over the columns of pool_status().
 sub pool
 {
 	my ($self, $expression) = @_;
 
-	return $self->sql("SELECT $expression FROM pg_io_worker_pool");
+	return $self->sql("SELECT $expression FROM pool_status()");
 }
 
-# The same for pg_io_worker_stats.
+# The same for read_counts().
 sub stats
 {
 	my ($self, $expression) = @_;
 
-	return $self->sql("SELECT $expression FROM pg_io_worker_stats");
+	return $self->sql("SELECT $expression FROM read_counts()");
 }
 
 # Run some SQL, and return the counters for just that as a hash.
 sub stats_for
 {
 	my ($self, $sql) = @_;
+	my $query = 'SELECT j.* FROM read_counts() c, json_each_text(to_json(c)) j';
+	my %before = split /[|\n]/, $self->sql($query);
 
-	$self->sql("SELECT pg_io_worker_stats_reset(); $sql");
-	return {
-		split /[|\n]/,
-		$self->sql('SELECT j.* FROM pg_io_worker_stats s, json_each_text(to_json(s)) j')
-	};
+	$self->sql($sql);
+
+	my %after = split /[|\n]/, $self->sql($query);
+	return { map { $_ => $after{$_} - $before{$_} } keys %after };
+}
+
+# Test that a query comes to return true.
+sub holds
+{
+	my ($self, $query, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return ok($self->poll_query_until('postgres', $query), $name);
 }
 
 # Test that the pool reaches a state.
@@ -142,10 +163,8 @@ sub reaches
 	my ($self, $condition, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return ok(
-		$self->poll_query_until(
-			'postgres', "SELECT $condition FROM pg_io_worker_pool"),
-		$name) || diag($self->pool('*'));
+	return $self->holds("SELECT $condition FROM pool_status()", $name)
+	  || diag($self->pool('*'));
 }
 
 # Test that the pool reaches a number of processes, by both accounts.
@@ -227,6 +246,18 @@ sub bitmap_sql
 SET enable_seqscan = off; SET enable_indexscan = off;
 SELECT FROM pg_buffercache_evict_relation('$table');
 SELECT 1 / (sum(n) + count(pad) = $limit * ($limit + 3) / 2)::int FROM $table WHERE n <= $limit;
+EOF
+}
+
+# A pgbench script that reads one row of such a table from the device.
+sub point_read_sql
+{
+	my ($self, $table) = @_;
+
+	return <<"EOF";
+\\set n random(1, 4 * $rows)
+SELECT FROM pg_buffercache_evict_relation('$table');
+SELECT pad FROM $table WHERE n = :n;
 EOF
 }
 

@@ -86,9 +86,10 @@ my $offset = -s $node->logfile;
 system_or_bail('pg_ctl', 'stop', '--no-wait', '--mode=smart', '--pgdata' => $node->data_dir);
 $node->wait_for_log(qr/received smart shutdown request/, $offset);
 $node->eventually(
-	sub { $session->query_safe('SELECT running_workers FROM pg_io_worker_pool') == 32 },
+	sub { $session->query_safe('SELECT running_workers FROM pool_status()') == 32 },
 	'smart shutdown: the pool grows meanwhile');
-push @pids, split /\r?\n/, $session->query_safe('SELECT pid FROM pg_io_workers');
+push @pids, split /\r?\n/, $session->query_safe(
+	"SELECT pid FROM pg_stat_activity WHERE backend_type = 'io worker'");
 is($load->{errors}, '', 'smart shutdown: queries go on');
 $load->{harness}->kill_kill;
 $session->quit;
@@ -115,12 +116,7 @@ unlink $node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->
 $node->eventually(sub { $node->start(fail_ok => 1) }, 'killed postmaster: the server starts again');
 works($node, 'killed postmaster');
 
-$node->append_conf('pg_hba.conf', 'local replication all trust');
-$node->reload;
-$node->backup('backup');
-my $standby = PoolTest->new('standby');
-$standby->init_from_backup($node, 'backup', has_streaming => 1);
-$standby->start;
+my $standby = $node->launch_standby;
 ($load) = begin_growth($standby);
 $standby->promote;
 $standby->sql('SELECT set_joining()');

@@ -42,7 +42,7 @@ sub wait_for_reads
 	my ($route) = @_;
 	my $enough = $node->stats("${route}_reads") + 200;
 
-	$node->poll_query_until('postgres', "SELECT ${route}_reads > $enough FROM pg_io_worker_stats")
+	$node->poll_query_until('postgres', "SELECT ${route}_reads > $enough FROM read_counts()")
 	  or die "timed out waiting for $route reads";
 	return;
 }

@@ -31,24 +31,16 @@ sub start_read
 	return;
 }
 
-sub holds
-{
-	my ($query, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	return ok($node->poll_query_until('postgres', $query), $name);
-}
-
 # Returns the pids of two new workers, asleep and with no timer set, in id order.
 sub two_fresh_workers
 {
 	my @old = $node->worker_pids;
 
 	kill 'INT', @old;
-	holds(<<"EOF", 'interrupted workers are replaced');
-SELECT count(*) = 2 FROM pg_io_workers WHERE state = 'idle' AND pid <> ALL ('{@{[ join ',', @old ]}}')
+	$node->holds(<<"EOF", 'interrupted workers are replaced');
+SELECT count(*) = 2 FROM generate_series(0, 1) rank WHERE idle_worker(rank) <> ALL ('{@{[ join ',', @old ]}}')
 EOF
-	return split /\n/, $node->sql('SELECT pid FROM pg_io_workers ORDER BY worker_id');
+	return split /\|/, $node->sql('SELECT idle_worker(0), idle_worker(1)');
 }
 
 my $reads_done =
@@ -57,7 +49,7 @@ my $reads_done =
 # Get all that the queries below need into shared buffers.
 $node->configure(io_workers => 2);
 start_read($_) foreach qw(t0 t1);
-holds($reads_done, 'reads complete with no one waiting');
+$node->holds($reads_done, 'reads complete with no one waiting');
 
 # A stopped worker can be chosen, and only looks at the queue when we let it.
 my @pids = two_fresh_workers();
@@ -66,20 +58,20 @@ kill 'STOP', $pids[0];
 start_read('t0');
 is($node->pool('queue_depth'), 1, 'the chosen worker has yet to take the read');
 kill $_, $pids[0] foreach qw(INT CONT);
-holds($reads_done, 'a worker that leaves passes its wakeup on');
+$node->holds($reads_done, 'a worker that leaves passes its wakeup on');
 $node->forks_fail(0);
 $node->reaches_workers(2, 'and is replaced');
 
 @pids = two_fresh_workers();
 $node->sql('SELECT hold_reads(1)');
 start_read('t0');
-holds('SELECT held_reads() = 1', 'the first worker is busy');
+$node->holds('SELECT held_reads() = 1', 'the first worker is busy');
 kill 'STOP', $pids[1];
 start_read('t1');
 $node->configure(io_workers => 1);
 $node->sql('SELECT release_reads()');
 kill 'CONT', $pids[1];
-holds($reads_done, 'a read survives the retirement of the worker chosen for it');
+$node->holds($reads_done, 'a read survives the retirement of the worker chosen for it');
 $node->reaches_workers(1, 'which does retire');
 $issuer->quit;
 

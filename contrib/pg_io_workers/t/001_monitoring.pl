@@ -6,7 +6,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use FindBin;
-use lib $FindBin::RealBin;
+use lib "$FindBin::RealBin/../../../src/test/modules/test_io_pool/t";
 
 use PoolTest;
 use PostgreSQL::Test::Utils;
@@ -17,15 +17,8 @@ io_worker_shortcuts = ''
 wal_level = replica
 max_wal_senders = 2
 EOF
+$node->sql('CREATE EXTENSION pg_io_workers');
 $node->create_scattered_table('scattered');
-
-sub holds
-{
-	my ($query, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	return ok($node->poll_query_until('postgres', $query), $name);
-}
 
 # pg_stat_io is as of its last flush, so it agrees once the server is quiet.
 my $reconciles = <<'EOF';
@@ -39,7 +32,7 @@ foreach my $shortcuts ('cached', 'hint', '')
 {
 	$node->configure(io_worker_shortcuts => $shortcuts);
 	$node->sql($reconciles);
-	holds("SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'",
+	$node->holds("SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'",
 		'other sessions have flushed their statistics');
 	$node->sql(<<'EOF');
 SELECT pg_io_worker_stats_reset(), pg_stat_reset_shared('io');
@@ -47,7 +40,7 @@ SELECT pg_stat_force_next_flush();
 SELECT pg_io_worker_stats_reset(), pg_stat_reset_shared('io');
 EOF
 	$node->sql($node->scan_sql('t0') . $node->bitmap_sql('scattered', 500));
-	holds($reconciles, "the counters agree with pg_stat_io, with shortcuts '$shortcuts'");
+	$node->holds($reconciles, "the counters agree with pg_stat_io, with shortcuts '$shortcuts'");
 }
 
 $node->restart;
@@ -57,47 +50,77 @@ my $earlier_reads = $node->sql('SELECT sum(reads) FROM pg_io_workers');
 $node->sql($node->scan_sql('t0'));
 is($node->logged(qr/resized/), 0, 'resizes are not logged by default');
 
-holds(<<'EOF', 'the histograms hold every read by a worker');
+$node->holds(<<'EOF', 'the histograms hold every read by a worker');
 SELECT sum(queue_reads) = min(worker_reads) AND sum(service_reads) = min(worker_reads)
 FROM pg_io_worker_histogram, pg_io_worker_stats
 EOF
-holds('SELECT service_p50 > 5 AND service_p99 >= service_p50 AND queue_p99 > 1 FROM pg_io_worker_latency',
+$node->holds('SELECT service_p50 > 5 AND service_p99 >= service_p50 AND queue_p99 > 1 FROM pg_io_worker_latency',
 	"percentiles show the device's latency, and the early backlog");
-holds('SELECT service_time >= 5 * worker_reads AND queue_time > 0 FROM pg_io_worker_stats',
+$node->holds('SELECT service_time >= 5 * worker_reads AND queue_time > 0 FROM pg_io_worker_stats',
 	'so do the totals');
-holds(<<"EOF", 'each worker joins to pg_stat_activity, and their reads add up');
+$node->holds(<<"EOF", 'each worker joins to pg_stat_activity, and their reads add up');
 SELECT count(*) = min(running_workers) AND sum(reads) = min(worker_reads) + $earlier_reads
    AND sum(busy_time) >= 5 * min(worker_reads) AND bool_and(w.state IN ('idle', 'parked'))
 FROM pg_io_workers w JOIN pg_stat_activity a USING (pid, backend_start),
      pg_io_worker_pool, pg_io_worker_stats
 WHERE backend_type = 'io worker'
 EOF
-holds(<<'EOF', 'the first decision, with its figures');
+$node->holds(<<'EOF', 'the first decision, with its figures');
 SELECT old_target = 2 AND new_target > 2 AND reason = 'growing' AND backlog > 0
    AND mean_service_time >= 5 AND decision_time > pg_postmaster_start_time()
 FROM pg_io_worker_decisions WHERE decision_id = 1
 EOF
-holds(<<'EOF', 'each decision starts where the last ended');
+$node->holds(<<'EOF', 'each decision starts where the last ended');
 SELECT bool_and(old_target = before) FROM
   (SELECT old_target, lag(new_target) OVER (ORDER BY decision_id) AS before FROM pg_io_worker_decisions) d
+EOF
+
+$node->holds(<<'EOF', "the pool's row is the server's account");
+SELECT EXISTS (TABLE pg_io_worker_pool INTERSECT
+  SELECT running_workers, active_workers, target_workers, peak_workers, min_workers,
+         max_workers, queue_depth, reason, starts, exits, failed_launches FROM pool_status())
 EOF
 
 # The views answer while reads are stuck.
 $node->sql('SELECT hold_reads(100)');
 my $load = $node->start_load(1);
-holds("SELECT reads_in_flight > 0 AND mean_read_time > 0 FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'",
+$node->holds("SELECT reads_in_flight > 0 AND mean_read_time > 0 FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'",
 	'a tablespace shows its reads in flight');
-holds("SELECT count(*) > 0 FROM pg_io_workers WHERE state = 'busy'", 'a worker shows as busy');
+$node->holds("SELECT count(*) > 0 FROM pg_io_workers WHERE state = 'busy'", 'a worker shows as busy');
 $node->sql('SELECT release_reads()');
 $node->stop_load($load);
 
-# 003_sizing.pl provokes "idle", "at the maximum" and "device saturated".
+SKIP:
+{
+	$node->configure(io_worker_shortcuts => 'cached, hint, yield');
+	$node->restart;
+	skip 'probes are not supported here', 4 unless $node->can_probe;
+
+	my $default = "FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'";
+	$node->holds("SELECT shortcuts_work AND depth_limit IS NULL $default",
+		'a tablespace shows that shortcuts work, and no limit');
+
+	$node->create_scattered_table('points');
+	$node->sql("SELECT set_device(5, 8), set_results(probes => 'EAGAIN')");
+	my $points = $node->start_load(4, $node->point_read_sql('points'));
+	$load = $node->start_load(1, $node->bitmap_sql('scattered', 1000));
+	$node->holds("SELECT depth_limit = (SELECT target_workers FROM pg_io_worker_pool) $default",
+		'and a limit while scans yield');
+	$points->{harness}->kill_kill;
+	$node->stop_load($load);
+
+	$node->sql("SELECT set_results(probes => 'EPERM');" . $node->scan_sql('t0', 10));
+	$node->holds("SELECT NOT shortcuts_work $default", 'and when probes were refused');
+}
+$node->configure(io_worker_shortcuts => undef);
+
+# test_io_pool provokes "idle", "at the maximum" and "device saturated".
 sub decides
 {
 	my ($reason) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return holds(<<"EOF", "reason: $reason");
+	return $node->holds(<<"EOF", "reason: $reason");
 SELECT '$reason' IN (SELECT reason FROM pg_io_worker_decisions UNION SELECT reason FROM pg_io_worker_pool)
 EOF
 }
@@ -150,14 +173,10 @@ my $periods = $node->sql('SELECT 1 + floor(extract(epoch FROM now() - pg_postmas
 cmp_ok($resizes, '>', 25, 'there were many resizes');
 cmp_ok($node->logged(qr/resized/), '<=', 20 * $periods, 'logging them is rate-limited');
 
-$node->append_conf('pg_hba.conf', 'local replication all trust');
-$node->reload;
-$node->backup('backup');
-my $standby = PoolTest->new('standby');
-$standby->init_from_backup($node, 'backup', has_streaming => 1);
-$standby->start;
-cmp_ok($standby->stats_for($standby->scan_sql('t0'))->{worker_reads},
-	'>=', 1000, 'counters and their reset work on a standby');
+my $standby = $node->launch_standby;
+$standby->sql($standby->scan_sql('t1') . 'SELECT pg_io_worker_stats_reset();' . $standby->scan_sql('t0'));
+$standby->holds('SELECT worker_reads BETWEEN 1000 AND 1500 FROM pg_io_worker_stats',
+	'counters and their reset work on a standby');
 $standby->stop;
 
 $node->append_conf('postgresql.conf', 'io_method = sync');
