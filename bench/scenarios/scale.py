@@ -23,11 +23,11 @@ def partitioned_table(partitions: int, blocks_each: int) -> str:
                 f"CREATE TABLE group{n // SIBLINGS} PARTITION OF parted "
                 f"FOR VALUES FROM ({n}) TO ({n + SIBLINGS}) PARTITION BY LIST (p)"
             )
-        sql += [
+        sql.append(
             f"CREATE TABLE p{n} PARTITION OF group{n // SIBLINGS} FOR VALUES IN ({n}) "
-            "WITH (fillfactor = 10)",  # one row to a block
-            f"INSERT INTO p{n} SELECT {n}, '' FROM generate_series(1, {blocks_each})",
-        ]
+            "WITH (fillfactor = 10);"  # one row to a block
+            f"INSERT INTO p{n} SELECT {n}, '' FROM generate_series(1, {blocks_each})"
+        )
     return ";".join(sql)
 
 
