@@ -174,7 +174,13 @@ class Bench:
         loaded = self.store.get(case.dataset, contender)
         if case.writes:
             loaded = loaded.copy()
-        (pagecache.evict if case.cache is Cache.COLD else pagecache.warm)(loaded.files())
+        files = loaded.files()
+        cached = files if case.cache is not Cache.COLD else []
+        if case.cached_table:
+            cached = loaded.files(case.cached_table)
+        pagecache.evict(sorted(set(files) - set(cached)))
+        if cached:
+            pagecache.warm(cached)
         return loaded
 
     def run(self, case: Case, contender: Contender, number: int) -> Run:

@@ -103,6 +103,7 @@ class Case:
     # Applied only to servers that have them.
     pool_settings: Mapping[str, str] = field(default_factory=dict)
     linger_seconds: float = 0  # to keep watching after the last load
+    cached_table: str | None = None  # in a cold case, this one starts in the page cache
     writes: bool = False  # if so, every run gets a new copy of the data
     claims: Sequence[Claim] = ()
     # A table that each query reads in full, to compare with what fio gets.

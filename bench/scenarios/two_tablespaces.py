@@ -1,6 +1,6 @@
-"""Bitmap scans of a fast tablespace and a slow one at once.
+"""Scans of a fast tablespace, or of cached data, beside a slow device.
 
-The slow one has 4 channels of 2 ms, and must not hold the fast one back.
+The slow one has 4 channels of 2 ms, and must not hold the others back.
 """
 
 from collections.abc import Iterator
@@ -18,12 +18,10 @@ def cases(profile: Profile) -> Iterator[Case]:
         fast.dataset.blocks + slow.dataset.blocks,
         emulated=True,
     )
-    loads = [
-        replace(fast.scans("bitmap", 1000), name="fast tablespace"),
-        replace(slow.scans("bitmap", 100, 2), name="slow tablespace"),
-    ]
-    yield Case(
-        "both at once",
+    slow_scans = replace(slow.scans("bitmap", 100, 2), name="slow tablespace")
+    loads = [replace(fast.scans("bitmap", 1000), name="fast tablespace"), slow_scans]
+    bitmap = Case(
+        "bitmap scans of both",
         dataset,
         Cache.COLD,
         loads,
@@ -31,3 +29,17 @@ def cases(profile: Profile) -> Iterator[Case]:
         fast.settings,
         claims=[Claim("fork", BEST_STOCK, 0.95, load.name) for load in loads],
     )
+    yield bitmap
+
+    # Point reads keep the pool small, and so its queue long.
+    seconds = 2 * profile.seconds
+    beside = [replace(load, seconds=seconds) for load in (slow_scans, slow.point_reads(2))]
+    scan = replace(fast.one_scan("sequential", 1000), start_second=seconds / 10)
+    for state, cached in profile.choose([], [("cold", None), ("cached", fast.name)]):
+        yield replace(
+            bitmap,
+            name=f"{state} sequential scan beside a full device",
+            loads=[replace(scan, name="fast tablespace"), *beside],
+            cached_table=cached,
+            claims=[Claim("fork", BEST_STOCK, 0.95)],
+        )

@@ -164,7 +164,9 @@ class Run:
             "io_max_workers": pick((least, self.random.randint(least, 32), 32)),
             "io_worker_idle_timeout": pick((0, 0, 500)),
             "io_worker_launch_interval": pick((0, 5, 100)),
-            "io_worker_shortcuts": pick(("", "", "cached", "hint", "cached, hint, yield")),
+            "io_worker_shortcuts": pick(
+                ("", "", "cached", "hint", "cached, hint, yield, overtake")
+            ),
             "io_combine_limit": pick((1, 4, 16)),
         }
         self.cluster.sql(

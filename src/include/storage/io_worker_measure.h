@@ -69,6 +69,7 @@ extern void pgaio_measure_cpus(int64 now_ns);
 /* worker_tablespace.c */
 extern size_t pgaio_tablespace_shmem_size(void);
 extern void pgaio_tablespace_shmem_init(void);
+extern int	pgaio_tablespace_index(Oid tablespace);
 extern void pgaio_tablespace_count(Oid tablespace, int64 service_ns, bool synchronous);
 extern bool pgaio_tablespace_has_waiters(Oid tablespace, int64 now_ns);
 extern bool pgaio_tablespace_can_probe(Oid tablespace);

@@ -97,8 +97,9 @@ pgaio_tablespace_shmem_init(void)
 	}
 }
 
-static int
-slot_index(Oid tablespace)
+/* Which slot is this tablespace's? */
+int
+pgaio_tablespace_index(Oid tablespace)
 {
 	static Oid	last_tablespace = InvalidOid;
 	static int	index = PGAIO_MAX_TABLESPACES - 1;
@@ -124,7 +125,7 @@ slot_index(Oid tablespace)
 void
 pgaio_tablespace_count(Oid tablespace, int64 service_ns, bool synchronous)
 {
-	int			index = slot_index(tablespace);
+	int			index = pgaio_tablespace_index(tablespace);
 	PgAioTablespaceLocal *local = &locals[index];
 
 	local->reads++;
@@ -146,7 +147,7 @@ pgaio_tablespace_count(Oid tablespace, int64 service_ns, bool synchronous)
 bool
 pgaio_tablespace_has_waiters(Oid tablespace, int64 now_ns)
 {
-	int			index = slot_index(tablespace);
+	int			index = pgaio_tablespace_index(tablespace);
 	PgAioTablespaceLocal *local = &locals[index];
 	int64		window_ns = now_ns - local->window_start_ns;
 
@@ -168,14 +169,14 @@ pgaio_tablespace_has_waiters(Oid tablespace, int64 now_ns)
 bool
 pgaio_tablespace_can_probe(Oid tablespace)
 {
-	return pg_atomic_read_u32(&slots[slot_index(tablespace)].probe_support) != PROBES_REFUSED;
+	return pg_atomic_read_u32(&slots[pgaio_tablespace_index(tablespace)].probe_support) != PROBES_REFUSED;
 }
 
 /* Remember how a probe was received.  A refusal is final. */
 void
 pgaio_tablespace_probed(Oid tablespace, bool refused)
 {
-	pg_atomic_uint32 *support = &slots[slot_index(tablespace)].probe_support;
+	pg_atomic_uint32 *support = &slots[pgaio_tablespace_index(tablespace)].probe_support;
 	uint32		untried = PROBES_UNTRIED;
 
 	if (refused)

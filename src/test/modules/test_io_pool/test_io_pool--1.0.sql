@@ -3,12 +3,13 @@
 -- complain if script is sourced in psql, rather than via CREATE EXTENSION
 \echo Use "CREATE EXTENSION test_io_pool" to load this file. \quit
 
--- Make every read take this long on one of this many channels.
-CREATE FUNCTION set_device(latency_ms integer, channels integer)
+-- Make every read, or those of one file, take this long on one of this many channels.
+CREATE FUNCTION set_device(latency_ms integer, channels integer, filenode oid DEFAULT 0)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
--- Falsify what probes and reads of user tables return; see parse_result().
-CREATE FUNCTION set_results(probes text DEFAULT 'true', reads text DEFAULT 'true')
+-- Falsify what probes and reads of user tables, or of one file, return; see parse_result().
+CREATE FUNCTION set_results(probes text DEFAULT 'true', reads text DEFAULT 'true',
+                            filenode oid DEFAULT 0)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
 -- Hold up the workers' next few reads, until release_reads().

@@ -38,9 +38,6 @@ PG_MODULE_MAGIC;
 #define JOIN_POINT "io-worker-before-join"
 #define PROBE_POINT "aio-worker-after-probe"
 
-/* Falsified results apply to all but the catalogs. */
-#define IS_USER_READ(ioh) ((ioh)->target_data.smgr.rlocator.relNumber >= FirstNormalObjectId)
-
 /* Results that are not in bytes or minus an errno */
 #define TRUE_RESULT PG_INT32_MAX
 #define HALF_RESULT (PG_INT32_MAX - 1)
@@ -50,12 +47,14 @@ typedef struct TestDevice
 	slock_t		mutex;
 	int64		latency_ns;
 	int			channels;
+	RelFileNumber slow_file;	/* or invalid for all */
 	int64		free_at_ns[MAX_CHANNELS];
 	int			to_hold;		/* how many more reads to hold up */
 	int			held;
 	int			releases;
 	int			probe_result;
 	int			read_result;
+	RelFileNumber falsified_file;	/* or invalid for all but the catalogs */
 	int			join_delay_ms;
 	bool		join_fails;
 } TestDevice;
@@ -115,6 +114,24 @@ _PG_init(void)
 	shmem_startup_hook = test_device_shmem_startup;
 }
 
+static bool
+is_slow(PgAioHandle *ioh)
+{
+	return device->latency_ns > 0 &&
+		(!RelFileNumberIsValid(device->slow_file) ||
+		 device->slow_file == ioh->target_data.smgr.rlocator.relNumber);
+}
+
+static bool
+is_falsified(PgAioHandle *ioh)
+{
+	RelFileNumber file = ioh->target_data.smgr.rlocator.relNumber;
+
+	if (RelFileNumberIsValid(device->falsified_file))
+		return file == device->falsified_file;
+	return file >= FirstNormalObjectId;
+}
+
 /* Returns when the read will be over.  The caller holds the mutex. */
 static int64
 take_channel(int64 now_ns)
@@ -158,7 +175,7 @@ test_device_probe(const char *name, const void *private_data, void *arg)
 	PgAioProbe *probe = arg;
 	int			result = device->probe_result;
 
-	if (result != TRUE_RESULT && IS_USER_READ(probe->ioh))
+	if (result != TRUE_RESULT && is_falsified(probe->ioh))
 		probe->result = falsify(probe->ioh, result);
 }
 
@@ -172,7 +189,7 @@ test_device_read(const char *name, const void *private_data, void *arg)
 	int			releases;
 	bool		hold;
 
-	if (result != TRUE_RESULT && IS_USER_READ(ioh))
+	if (result != TRUE_RESULT && is_falsified(ioh))
 		ioh->result = falsify(ioh, result);
 
 	SpinLockAcquire(&device->mutex);
@@ -180,7 +197,7 @@ test_device_read(const char *name, const void *private_data, void *arg)
 	hold = AmIoWorkerProcess() && device->to_hold > 0;
 	device->to_hold -= hold;
 	device->held += hold;
-	if (device->latency_ns > 0)
+	if (is_slow(ioh))
 		done_ns = take_channel(done_ns);
 	SpinLockRelease(&device->mutex);
 
@@ -250,6 +267,7 @@ set_device(PG_FUNCTION_ARGS)
 	SpinLockAcquire(&device->mutex);
 	device->latency_ns = PG_GETARG_INT32(0) * NS_PER_MS;
 	device->channels = channels;
+	device->slow_file = PG_GETARG_OID(2);
 	SpinLockRelease(&device->mutex);
 
 	PG_RETURN_VOID();
@@ -284,6 +302,7 @@ set_results(PG_FUNCTION_ARGS)
 	require_device();
 	device->probe_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	device->read_result = parse_result(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	device->falsified_file = PG_GETARG_OID(2);
 
 	PG_RETURN_VOID();
 }

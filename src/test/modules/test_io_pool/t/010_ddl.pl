@@ -63,7 +63,8 @@ foreach my $route ($can_probe ? sort keys %routes : 'worker')
 		ok( $node->poll_query_until(
 				'postgres', "SELECT count(pg_${how}_backend(pid)) = 0 $clients"),
 			"$route: $how ends the queries");
-		$load->{harness}->kill_kill;
+		$load->{harness}->finish;
+		like($load->{errors}, qr/(canceling statement|terminating connection) due to/, "$route: $how is reported");
 		ok( $node->poll_query_until('postgres', 'SELECT count(*) = 0 FROM pg_aios'),
 			"$route: $how leaves no read behind");
 		$node->sql('SELECT set_device(0, 1)');

@@ -275,7 +275,7 @@ sub start_load
 			'--client' => $clients,
 			'--time' => 10 * $PostgreSQL::Test::Utils::timeout_default,
 			'--file' => $file,
-			$self->connstr('postgres')
+			$self->connstr('postgres') . ' application_name=pgbench'
 		],
 		'>' => \my $output,
 		'2>' => \$load->{errors});
