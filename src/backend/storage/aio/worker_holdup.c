@@ -165,7 +165,9 @@ pgaio_holdup_after_read(const PgAioTimedRead *read)
 		uint64		new_ns = batch->service_ns / batch->reads;
 
 		pg_atomic_write_u64(&tablespace->service_ns, old_ns == 0 ? new_ns : (old_ns + new_ns) / 2);
-		*batch = (PgAioHoldupBatch) {.due_ns = now_ns + RENEWAL_NS};
+		batch->due_ns = now_ns + RENEWAL_NS;
+		batch->reads = 0;
+		batch->service_ns = 0;
 	}
 
 	if (count_sleeps() != sleeps_before)
