@@ -75,6 +75,12 @@
 /* It is also void once this many times as many reads are on offer. */
 #define CHANGED_LOAD_FACTOR 2
 
+/*
+ * Growing by this factor can bring at most twice the gain that a trial asks
+ * for, so a smaller step would mostly fail even where it was needed.
+ */
+#define SMALLEST_TRIAL_FACTOR 1.08
+
 /* A smaller rise in service time than this is not blamed on the device. */
 #define SLOWER_SERVICE_FACTOR 1.04
 
@@ -223,7 +229,8 @@ begin_trial(PgAioPolicy *policy, int challenger, const PgAioUsage *baseline)
  * Aim to double the reads in service.  Submitters serve some themselves when
  * the queue overflows, and a step that ignored those could be too small to
  * measure.  But stop a quarter above the mean number of reads on offer, and
- * halfway to a size that has done harm.
+ * halfway to a size that has done harm.  A last step to the maximum that is too
+ * small to judge is too small to hurt, and is taken on trust.
  */
 static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
@@ -234,6 +241,16 @@ maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usa
 	if (!has_backlog(usage) || policy->grow.wait_us > 0 ||
 		needed_workers(policy) <= policy->size || !may_launch(policy, sample))
 		return false;
+
+	if (policy->harmful_size == 0 &&
+		sample->settings.max_workers < SMALLEST_TRIAL_FACTOR * policy->size)
+	{
+		settle(policy, sample->settings.max_workers);
+		retry_afresh(&policy->grow, 0);
+		policy->last_growth_us = policy->now_us;
+		policy->decision.reason = PGAIO_POOL_AT_MAXIMUM;
+		return true;
+	}
 
 	if (!pgaio_usage_is_cpu_starved(usage))
 		challenger += overflow;

@@ -137,6 +137,11 @@ cmp_ok(simulate("$halfway hide_latency=1")->{reads_per_second} / $best,
 $run = simulate("$cached cores=128 streams=64 late_streams=48 change_at=26 measure_from=26 seconds=26.5");
 cmp_ok($run->{usual_target}, '>=', 16, 'the pool follows a load that grows');
 
+# No trial could show what a 32nd worker adds to 31.
+$run = simulate("$cloud streams=4 noise=0 min=31 seconds=4 measure_from=1");
+is("$run->{usual_target}, $run->{usual_reason}",
+	'32, at the maximum', 'a starved pool does not stop just short of the maximum');
+
 $run = simulate("$cloud streams=4 later_channels=4 change_at=5 seconds=40 measure_from=30");
 cmp_ok($run->{usual_target}, '<=', 8, 'workers that stop helping are given up');
 
