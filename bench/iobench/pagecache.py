@@ -5,13 +5,17 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pgfork.project import ForkError
 
 # The share of pages that may be in the wrong state.
 TOLERANCE = 0.02
+
+# Linux reports only free blocks of 2 MB or more to a hypervisor.
+PIN_EVERY_BYTES = 3 << 19
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -32,6 +36,26 @@ def resident_pages(path: Path) -> tuple[int, int]:
 def resident_share(files: Sequence[Path]) -> float:
     counts = [resident_pages(path) for path in files]
     return sum(cached for cached, _ in counts) / max(1, sum(total for _, total in counts))
+
+
+@contextmanager
+def room(size: int) -> Iterator[None]:
+    """Have this much free memory that is as quick to use as on real hardware.
+
+    A virtual machine may give free memory back to its host every few seconds, and a cold
+    run that has to fault it in again can take twice as long.  So touch some, and free
+    all but scattered pages of it.  The kernel hands out such small blocks first.
+    """
+    pins = max(1, size // PIN_EVERY_BYTES)
+    with mmap.mmap(-1, pins * PIN_EVERY_BYTES, flags=mmap.MAP_PRIVATE) as region:
+        with suppress(OSError):  # a kernel without huge pages
+            region.madvise(mmap.MADV_NOHUGEPAGE)
+        region[:: mmap.PAGESIZE] = bytes(len(region) // mmap.PAGESIZE)
+        for start in range(0, len(region), PIN_EVERY_BYTES):
+            region.madvise(
+                mmap.MADV_DONTNEED, start + mmap.PAGESIZE, PIN_EVERY_BYTES - mmap.PAGESIZE
+            )
+        yield
 
 
 def evict(files: Sequence[Path]) -> None:

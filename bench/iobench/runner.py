@@ -14,7 +14,7 @@ from pgfork.cluster import Scratch
 from pgfork.process import step
 from pgfork.project import ForkError
 
-from . import text
+from . import pagecache, text
 from .contenders import Contender
 from .data import DataStore
 from .device import EmulatedDevice
@@ -108,6 +108,13 @@ class Runner:
                 return str(error)
         return ""
 
+    def _bytes_to_cache(self, case: Case) -> int:
+        """Room for each format's data, and as much again for pieces too small to use."""
+        if case.cache is not Cache.COLD:
+            return 0
+        data = self.store.format_count * case.dataset.blocks * BLOCK
+        return min(2 * data, self.profile.memory // 4)
+
     def _run_case(self, bench: Bench, progress: Progress, case: Case, result: CaseResult) -> None:
         heading = f"{result.scenario}: {case.name}"
         # A timeline is long, and is there to be plotted.
@@ -128,18 +135,19 @@ class Runner:
             except ForkError as error:
                 (result.skipped if obstacle else result.failed)[contender.name] = str(error)
 
-        for number in range(rounds):
-            runs = []
-            for contender in random.sample(running, len(running)):
-                progress.show(heading, f"round {number + 1} of {rounds}, {contender.name}")
-                try:
-                    runs.append(bench.run(case, contender, number))
-                except ForkError as error:
-                    result.failed[contender.name] = str(error)
-                    running.remove(contender)
-                progress.done += share
-            result.runs += runs
-            self.results.save(self.path)
+        with pagecache.room(self._bytes_to_cache(case) if running else 0):
+            for number in range(rounds):
+                runs = []
+                for contender in random.sample(running, len(running)):
+                    progress.show(heading, f"round {number + 1} of {rounds}, {contender.name}")
+                    try:
+                        runs.append(bench.run(case, contender, number))
+                    except ForkError as error:
+                        result.failed[contender.name] = str(error)
+                        running.remove(contender)
+                    progress.done += share
+                result.runs += runs
+                self.results.save(self.path)
         progress.done = finish
 
     def run(self, scenarios: Sequence[Scenario], pgbench: Path) -> None:
