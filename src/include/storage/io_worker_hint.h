@@ -17,7 +17,9 @@
 #include "storage/block.h"
 
 extern void pgaio_hint_note_read(RelFileNumber relnumber, BlockNumber blocknum, int nblocks);
+extern void pgaio_hint_note_probe(RelFileNumber relnumber, bool missed);
 extern bool pgaio_hint_is_sequential(RelFileNumber relnumber);
+extern bool pgaio_hint_is_needed(RelFileNumber relnumber);
 extern void pgaio_hint_staged(PgAioHandle *ioh);
 
 #endif							/* IO_WORKER_HINT_H */

@@ -33,9 +33,12 @@ foreach my $result ('EAGAIN', 'part of a block', 'zero', 'EIO')
 	is($stats->{probe_refusals}, 0, "$result: is not final");
 }
 
-$stats = $node->stats_for("SELECT set_results(probes => 'half');" . $node->scan_sql('t0'));
-cmp_ok($stats->{worker_reads}, '>', 200, 'partly cached reads go to workers');
-is($stats->{hinted_reads}, 0, 'sequential reads are not hinted');
+$stats = $node->stats_for("SELECT set_results(probes => 'half');" . $node->scan_sql('t0', 160));
+cmp_ok($stats->{worker_reads}, '>=', 40, 'partly cached reads go to workers');
+is($stats->{hinted_reads}, 0, 'a burst of misses leaves sequential reads to read-ahead');
+
+$stats = $node->stats_for($node->scan_sql('t0'));
+cmp_ok($stats->{hinted_reads}, '>', 150, 'a scan that has outrun it is hinted');
 
 $stats = $node->stats_for(
 	"SELECT set_results(probes => 'EAGAIN'); $scan SELECT set_results(); $scan $scan");
