@@ -235,7 +235,9 @@ class Bench:
 def check_blocks_read(case: Case, blocks: int, queries: int) -> None:
     """A few hundred blocks of catalogs are read in any case."""
     catalogs = 300
-    if case.cache is Cache.SHARED_BUFFERS and blocks > catalogs + queries / 100:
+    # Autovacuum reads template1's too, and those that no query needs.
+    visits = 3 if case.settings.get("autovacuum") == "on" else 1
+    if case.cache is Cache.SHARED_BUFFERS and blocks > visits * catalogs + queries / 100:
         raise ForkError(f"{blocks} blocks were read, so the data was not in shared buffers")
     if case.cache is not Cache.SHARED_BUFFERS and blocks < min(catalogs, queries) + queries / 100:
         raise ForkError(f"only {blocks} blocks were read, so the data was in shared buffers")

@@ -33,7 +33,7 @@ def cases(profile: Profile) -> Iterator[Case]:
             Claim("fork", "fork-sync", 1),
         ],
     }
-    for clients in profile.choose((1, 32), (1, 4, 32)):
+    for clients in profile.choose((1, 32), (1, 2, 4, 32)):
         # Each scan leaves its ring behind, so one partition alone would end up there.
         script = f"\\set n :client_id + {clients} * random(0, {PARTITIONS // clients - 1})\n{scan}"
         yield Case(
