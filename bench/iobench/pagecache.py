@@ -14,6 +14,8 @@ from pgfork.project import ForkError
 # The share of pages that may be in the wrong state.
 TOLERANCE = 0.02
 
+WARM_ATTEMPTS = 2
+
 # Linux reports only free blocks of 2 MB or more to a hypervisor.
 PIN_EVERY_BYTES = 3 << 19
 
@@ -69,14 +71,17 @@ def evict(files: Sequence[Path]) -> None:
 
 
 def warm(files: Sequence[Path]) -> None:
-    for path in files:
-        cached, total = resident_pages(path)
-        if cached < total:
-            # From empty, so that what ran before does not decide the size of its folios.
-            with open(path, "rb", buffering=0) as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-                while file.read(1 << 20):
-                    pass
-    share = resident_share(files)
-    if share < 1 - TOLERANCE:
-        raise ForkError(f"only {share:.0%} of the data fits in the page cache")
+    # The kernel may drop some as we go, even with memory to spare.
+    for _ in range(WARM_ATTEMPTS):
+        for path in files:
+            cached, total = resident_pages(path)
+            if cached < total:
+                # From empty, so that what ran before does not decide the size of its folios.
+                with open(path, "rb", buffering=0) as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                    while file.read(1 << 20):
+                        pass
+        share = resident_share(files)
+        if share >= 1 - TOLERANCE:
+            return
+    raise ForkError(f"only {share:.0%} of the data fits in the page cache")
