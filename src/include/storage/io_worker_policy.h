@@ -73,7 +73,7 @@ typedef struct PgAioSample
 	double		oldest_wait_us; /* age of the oldest queued read, or 0 */
 	int			running;		/* workers able to serve reads */
 	double		cpu_checks;		/* times that a worker looked at the CPUs */
-	double		cpu_crowded;	/* and saw more runnable tasks than those */
+	double		cpu_crowded;	/* and found them crowded */
 } PgAioSample;
 
 typedef enum PgAioPoolReason
@@ -169,6 +169,7 @@ typedef struct PgAioPolicy
 /* worker_policy.c */
 extern void pgaio_policy_init(PgAioPolicy *policy);
 extern PgAioDecision pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample);
+extern bool pgaio_policy_is_crowded(double cpus, double runnable, double runnable_workers);
 extern const char *pgaio_policy_reason_name(PgAioPoolReason reason);
 
 /* worker_trial.c */

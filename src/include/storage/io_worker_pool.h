@@ -39,6 +39,7 @@ extern void pgaio_pool_wake(PgAioWorkerSet workers);
 extern void pgaio_pool_tick(bool force);
 extern void pgaio_pool_wait_one(PgAioHandle *ioh, uint64 ref_generation);
 extern int	pgaio_pool_target(void);
+extern int	pgaio_pool_awake_workers(void);
 extern bool pgaio_pool_has_spare_cpu(void);
 extern void pgaio_pool_status(PgAioPoolStatus *status);
 extern int	pgaio_pool_workers(PgAioWorkerStatus *statuses);

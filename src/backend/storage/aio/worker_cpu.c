@@ -20,7 +20,8 @@
 #include <unistd.h>
 
 #include "storage/fd.h"
-#include "storage/io_worker_measure.h"
+#include "storage/io_worker_pool.h"
+#include "storage/procnumber.h"
 
 #ifdef __linux__
 
@@ -64,9 +65,30 @@ read_field(int fd, int field, uint64 *value)
 }
 
 /*
+ * Estimate how many workers are runnable, given this one's total time in that
+ * state.  Those that are awake may be waiting for a device, and we suppose that
+ * they do so for the same share of their reads as we have since the last call.
+ */
+static double
+runnable_workers(uint64 runnable_ns)
+{
+	static uint64 last_runnable_ns;
+	static uint64 last_service_ns;
+	uint64		service_ns;
+	double		share;
+
+	service_ns = pgaio_measure_proc_total(MyProcNumber, PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_WORKER);
+	share = (double) (runnable_ns - last_runnable_ns) / Max(service_ns - last_service_ns, 1);
+	last_runnable_ns = runnable_ns;
+	last_service_ns = service_ns;
+
+	return 1 + Min(share, 1) * Max(pgaio_pool_awake_workers() - 1, 0);
+}
+
+/*
  * Count the time that this worker has spent runnable but not running, and
- * whether there are now more runnable tasks than CPUs.  The files are described
- * in the kernel's sched-stats.rst and in proc_loadavg(5).
+ * whether the CPUs are now crowded.  The files are described in the kernel's
+ * sched-stats.rst and in proc_loadavg(5).
  */
 void
 pgaio_measure_cpus(int64 now_ns)
@@ -78,6 +100,8 @@ pgaio_measure_cpus(int64 now_ns)
 	static uint64 counted_wait_ns;
 	bool		first = checked_ns == 0;
 	uint64		value;
+	uint64		running_ns;
+	double		workers = 1;
 
 	if (!first && pgaio_clock_before(now_ns, checked_ns + CHECK_INTERVAL_NS, CHECK_INTERVAL_NS))
 		return;
@@ -101,10 +125,13 @@ pgaio_measure_cpus(int64 now_ns)
 		counted_wait_ns = value;
 	}
 
+	if (read_field(schedstat_fd, 0, &running_ns))
+		workers = runnable_workers(running_ns + counted_wait_ns);
+
 	if (read_field(loadavg_fd, 3, &value))
 	{
 		pgaio_count(PGAIO_COUNT_CPU_CHECKS, 1);
-		pgaio_count(PGAIO_COUNT_CPU_CROWDED, value > cpus);
+		pgaio_count(PGAIO_COUNT_CPU_CROWDED, pgaio_policy_is_crowded(cpus, value, workers));
 	}
 }
 

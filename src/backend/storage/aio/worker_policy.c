@@ -582,6 +582,16 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 	return *decision;
 }
 
+/*
+ * Would the other runnable tasks fill the CPUs by themselves?  Workers are left
+ * out, or a few of them sharing one idle CPU would seem to show that none is.
+ */
+bool
+pgaio_policy_is_crowded(double cpus, double runnable, double runnable_workers)
+{
+	return rint(runnable - runnable_workers) >= cpus;
+}
+
 const char *
 pgaio_policy_reason_name(PgAioPoolReason reason)
 {

@@ -293,6 +293,15 @@ pgaio_pool_join(void)
 	return id;
 }
 
+/* Takes no lock, so this is an estimate. */
+int
+pgaio_pool_awake_workers(void)
+{
+	volatile PgAioPool *shared = pool;
+
+	return pg_popcount32(shared->members & ~shared->idle);
+}
+
 /* May reads be queued?  The caller holds the lock. */
 bool
 pgaio_pool_has_workers(void)

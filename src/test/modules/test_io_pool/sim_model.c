@@ -188,6 +188,21 @@ compute(SimProcess *process, double cpu_us, SimStep next)
 	schedule(process, cpu_us * (0.5 + pg_prng_double(&prng)));
 }
 
+static bool
+cpus_are_crowded(void)
+{
+	int			runnable = config->cores - free_cores;
+	int			runnable_workers = 0;
+	dlist_iter	iter;
+
+	dlist_foreach(iter, &run_queue)
+		runnable++;
+	for (int i = 0; i < running; i++)
+		runnable_workers += !workers[i].asleep && !workers[i].at_device;
+
+	return pgaio_policy_is_crowded(config->cores, runnable, runnable_workers);
+}
+
 /*
  * The device
  */
@@ -383,7 +398,7 @@ complete(SimProcess *process)
 	{
 		process->checked_cpus_us = now_us;
 		cpu_checks++;
-		cpu_crowded += !dlist_is_empty(&run_queue);
+		cpu_crowded += cpus_are_crowded();
 	}
 	if (read->owner->asleep && read == &read->owner->reads[read->owner->oldest])
 		make_runnable(read->owner);

@@ -90,7 +90,7 @@ $run = simulate("$narrow seconds=200 measure_from=100");
 cmp_ok($run->{trials}, '<=', 8, 'failed trials become rare');
 
 # Large cached reads go to workers if, and only if, there are CPUs to spare.
-foreach my $case ([ 2, 1 ], [ 16, 1 ], [ 16, 4 ], [ 128, 16 ])
+foreach my $case ([ 2, 1 ], [ 4, 3 ], [ 16, 1 ], [ 16, 4 ], [ 16, 11 ], [ 128, 16 ])
 {
 	my ($cores, $streams) = @$case;
 
@@ -98,7 +98,7 @@ foreach my $case ([ 2, 1 ], [ 16, 1 ], [ 16, 4 ], [ 128, 16 ])
 	cmp_ok($run->{reads_per_second} / $streams * (160 + 500) / 1e6,
 		'>=', 1.15, "$streams scans on $cores cores are faster than without workers");
 }
-foreach my $case ([ 2, 4 ], [ 2, 32 ], [ 16, 32 ], [ 128, 1000 ])
+foreach my $case ([ 2, 2 ], [ 2, 32 ], [ 16, 16 ], [ 16, 32 ], [ 128, 1000 ])
 {
 	my ($cores, $streams) = @$case;
 
