@@ -12,7 +12,7 @@ from pgfork.process import capture
 
 OURS = "fork"
 CONTROL = "fork-control"
-SHORTCUTS = ("cached", "hint", "yield", "overtake")
+SHORTCUTS = ("cached", "hint", "yield", "overtake", "burst")
 FIXED_POOLS = (2, 3, 8, 16, 32)
 QUICK = (OURS, CONTROL, "stock-3", "stock-sync")
 

@@ -6,7 +6,8 @@ MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
 	pool_state.o \
-	test_io_pool.o
+	test_io_pool.o \
+	watch_hints.o
 
 EXTENSION = test_io_pool
 DATA = test_io_pool--1.0.sql
