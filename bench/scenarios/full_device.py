@@ -17,7 +17,7 @@ def cases(profile: Profile) -> Iterator[Case]:
     scans = replace(table.scans("bitmap", 200, 2), seconds=seconds)
     device = {0.0: Device(1000, 8)}
 
-    yield Case(
+    beside_scans = Case(
         "beside bitmap scans",
         table.dataset,
         Cache.COLD,
@@ -30,7 +30,18 @@ def cases(profile: Profile) -> Iterator[Case]:
             Claim("fork", "stock-3", 1.5, scans.name),
         ],
     )
+    yield beside_scans
     if profile.choose(False, True):
+        # With direct I/O, the pool has by then grown to suit the scans alone.
+        late = [replace(points, start_second=seconds / 2), replace(scans, seconds=1.5 * seconds)]
+        yield replace(beside_scans, name="joining bitmap scans", loads=late)
+        yield replace(
+            beside_scans,
+            name="joining bitmap scans, direct",
+            loads=late,
+            settings={**table.settings, "debug_io_direct": "data"},
+        )
+
         # The table is frozen, so this reads every block and writes none.
         vacuum = Load(
             "vacuum", f"VACUUM (DISABLE_PAGE_SKIPPING) {table.name};", None, transactions=1

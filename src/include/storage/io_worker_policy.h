@@ -108,6 +108,7 @@ typedef struct PgAioTrial
 	int			incumbent;
 	int			challenger;
 	bool		eager;			/* accept growth on little evidence? */
+	bool		for_sync_readers;	/* brought forward because they came? */
 	int			stints;			/* completed so far */
 	PgAioUsage	baseline;		/* the incumbent, just before the trial */
 	PgAioUsage	incumbent_usage;
@@ -136,6 +137,7 @@ typedef struct PgAioPolicy
 	double		now_us;			/* the sum of all samples' elapsed_us */
 	int			size;			/* the target, apart from trials */
 	int			harmful_size;	/* delayed synchronous reads too much, or 0 */
+	bool		may_be_harmful; /* size is yet to be tried against them */
 
 	/* Measuring at the current target */
 	PgAioUsage	window;
@@ -174,6 +176,7 @@ extern const char *pgaio_policy_reason_name(PgAioPoolReason reason);
 
 /* worker_trial.c */
 extern void pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage);
+extern bool pgaio_usage_has_sync_readers(const PgAioUsage *usage);
 extern bool pgaio_usage_is_glimpse(const PgAioUsage *usage, int workers);
 extern bool pgaio_usage_is_stint(const PgAioUsage *usage, int round);
 extern bool pgaio_usage_is_cpu_starved(const PgAioUsage *usage);

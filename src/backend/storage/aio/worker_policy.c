@@ -66,6 +66,9 @@
  */
 #define FIRST_SHRINK_US (RETRY_COST_FACTOR * 25000)
 
+/* Steps that plainly pay come sooner than this, even on a disk that seeks. */
+#define GROWTH_OVER_US 100000
+
 /*
  * A limit is void once service time has moved by this factor.  Doubling the
  * pool on a full device moves it by two, so that much can be our own doing.
@@ -129,6 +132,19 @@ may_launch(const PgAioPolicy *policy, const PgAioSample *sample)
 {
 	return policy->size < sample->settings.max_workers &&
 		policy->now_us - policy->last_growth_us >= sample->settings.launch_interval_us;
+}
+
+/*
+ * A size that suited scans alone may starve synchronous readers who come later.
+ * Then trying fewer workers cannot wait for its turn.  It does wait for growth to
+ * end, since scans begin with synchronous reads of their own.
+ */
+static bool
+may_do_harm(const PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
+{
+	return policy->may_be_harmful && policy->size > sample->settings.min_workers &&
+		pgaio_usage_has_sync_readers(usage) &&
+		policy->now_us - policy->last_growth_us >= GROWTH_OVER_US;
 }
 
 static bool
@@ -242,6 +258,10 @@ maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usa
 		needed_workers(policy) <= policy->size || !may_launch(policy, sample))
 		return false;
 
+	/* Find a size that does no harm before looking for one in between. */
+	if (policy->harmful_size > 0 && may_do_harm(policy, sample, usage))
+		return false;
+
 	if (policy->harmful_size == 0 &&
 		sample->settings.max_workers < SMALLEST_TRIAL_FACTOR * policy->size)
 	{
@@ -295,6 +315,13 @@ reason_to_hold(const PgAioPolicy *policy, const PgAioSample *sample,
 	return knows_limit(policy) ? policy->limit_reason : PGAIO_POOL_GROWING;
 }
 
+static bool
+had_sync_readers(const PgAioTrial *trial)
+{
+	return pgaio_usage_has_sync_readers(&trial->baseline) &&
+		pgaio_usage_has_sync_readers(&trial->challenger_usage);
+}
+
 static void
 end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 {
@@ -305,6 +332,15 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	double		cost_us = pgaio_usage_lost_us(loser, winner);
 
 	settle(policy, won ? trial.challenger : trial.incumbent);
+
+	/*
+	 * Growth that fails says nothing for the size in use.  And readers that come
+	 * and go must not be able to call one trial after another.
+	 */
+	if (growing && won)
+		policy->may_be_harmful |= !had_sync_readers(&trial);
+	else if (!growing)
+		policy->may_be_harmful = won || !(had_sync_readers(&trial) || trial.for_sync_readers);
 
 	if (growing && won)
 	{
@@ -375,11 +411,18 @@ hold(PgAioPolicy *policy, const PgAioSample *sample)
 		retry_afresh(&policy->shrink, FIRST_SHRINK_US);
 	}
 
+	if (policy->size == min_workers)
+		policy->may_be_harmful = false;
+
 	if (maybe_grow(policy, sample, &window))
 		return;
 
-	if (policy->size > min_workers && policy->shrink.wait_us <= 0)
+	if (policy->size > min_workers &&
+		(policy->shrink.wait_us <= 0 || may_do_harm(policy, sample, &window)))
+	{
 		begin_trial(policy, Max(min_workers, (policy->size + 1) / 2), &window);
+		policy->trial.for_sync_readers = may_do_harm(policy, sample, &window);
+	}
 	else
 	{
 		policy->decision.reason = reason_to_hold(policy, sample, &window);

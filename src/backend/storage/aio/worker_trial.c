@@ -86,8 +86,8 @@ pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage)
 }
 
 /* Was someone in a synchronous read for enough of the time to sway a trial? */
-static bool
-has_sync_readers(const PgAioUsage *usage)
+bool
+pgaio_usage_has_sync_readers(const PgAioUsage *usage)
 {
 	return SYNC_WEIGHT * usage->sync_us >= usage->elapsed_us;
 }
@@ -96,7 +96,7 @@ has_sync_readers(const PgAioUsage *usage)
 bool
 pgaio_usage_is_glimpse(const PgAioUsage *usage, int workers)
 {
-	if (has_sync_readers(usage) && usage->sync_reads < MIN_SYNC_READS)
+	if (pgaio_usage_has_sync_readers(usage) && usage->sync_reads < MIN_SYNC_READS)
 		return pgaio_usage_is_stint(usage, 0);
 
 	return usage->reads >= Max(GLIMPSE_READS, 2 * workers) &&

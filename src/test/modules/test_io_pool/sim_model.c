@@ -538,10 +538,12 @@ sim_run(const SimConfig *config_in, SimResult *result_out)
 	for (int i = 0; i < backends; i++)
 	{
 		SimProcess *backend = pg_malloc0(sizeof(SimProcess));
+		bool		late;
 
 		backend->role = i < config->streams ? SIM_STREAM : SIM_POINT_READER;
 		backend->reads = pg_malloc0(config->look_ahead * sizeof(SimRead));
-		schedule(backend, i < config->late_streams ? config->change_at_us : 0);
+		late = i < config->late_streams || i >= backends - config->late_point_readers;
+		schedule(backend, late ? config->change_at_us : 0);
 	}
 
 	while (now_us < config->duration_us)

@@ -31,6 +31,7 @@ typedef struct SimConfig
 	int			late_streams;	/* of those, wait for change_at_us */
 	int			look_ahead;		/* reads that each stream keeps in flight */
 	int			point_readers;	/* processes that read synchronously */
+	int			late_point_readers; /* of those, wait for change_at_us */
 	double		read_cpu_us;	/* to copy and verify one read */
 	double		consume_cpu_us; /* for the query to process it */
 	double		duration_us;

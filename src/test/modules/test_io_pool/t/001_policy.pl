@@ -123,6 +123,22 @@ cmp_ok(
 	simulate("$shared hide_latency=1")->{point_reads_per_second} / $undisturbed,
 	'<', 0.5, '... but not if completion latency is ignored');
 
+# It makes no difference that the scans came first, whether the pool is still
+# growing, has just settled, or has long stopped questioning its size.
+foreach my $second (0.03, 0.1, 1, 40)
+{
+	$run = simulate("$shared late_point_readers=4 change_at=$second",
+		'measure_from=' . ($second + 0.5),
+		'seconds=' . ($second + 2));
+	cmp_ok($run->{point_reads_per_second} / $undisturbed,
+		'>=', 0.9, "point reads that begin after $second s soon get their share");
+}
+
+# Where they do the point reads no harm, the scans keep their workers.
+$run = simulate("$cloud streams=4 point_readers=4 late_point_readers=4 change_at=1 measure_from=1 seconds=2");
+is("$run->{usual_target} $run->{resizes} $run->{trials}",
+	'32 0 1', 'point reads on a device with room cost one trial');
+
 # Likewise, only latency shows that a limit learned long ago no longer holds.
 my $slowed = 'cores=16 streams=4 channels=4 latency_us=500 '
   . 'later_latency_us=4000 later_channels=64';
