@@ -12,7 +12,7 @@ from pgfork.process import capture
 
 OURS = "fork"
 CONTROL = "fork-control"
-SHORTCUTS = ("cached", "hint", "yield", "overtake", "burst")
+SHORTCUTS = ("cached", "hint", "yield", "overtake", "burst", "dense")
 FIXED_POOLS = (2, 3, 8, 16, 32)
 QUICK = (OURS, CONTROL, "stock-3", "stock-sync")
 

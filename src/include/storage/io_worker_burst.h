@@ -17,12 +17,7 @@
 /* Part of a read stream.  It starts as all zeros. */
 typedef struct PgAioBurst
 {
-	/* The hint being put together, if nblocks > 0 */
-	const ReadBuffersOperation *first;
-	int			nblocks;
-	int			wanted_blocks;	/* leaving out the gaps */
-
-	/* Recent time spent on hints, less that spent on reading their blocks */
+	/* Recent time spent on hints, less that spent waiting for the device */
 	int64		balance_ns;
 } PgAioBurst;
 
@@ -32,8 +27,7 @@ pgaio_burst_pays(const PgAioBurst *burst)
 	return burst->balance_ns > 0;
 }
 
-extern void pgaio_burst_add(PgAioBurst *burst, const ReadBuffersOperation *op, int max_blocks);
-extern void pgaio_burst_flush(PgAioBurst *burst);
+extern void pgaio_burst_hint(PgAioBurst *burst, const ReadBuffersOperation *op);
 extern void pgaio_burst_wait(PgAioBurst *burst, ReadBuffersOperation *op);
 
 #endif							/* IO_WORKER_BURST_H */

@@ -18,6 +18,9 @@
 #include "storage/io_worker_policy.h"
 #include "storage/io_worker_probe.h"
 
+/* No read of a block from memory takes this long, and few devices are quicker. */
+#define PGAIO_DEVICE_READ_NS (20 * NS_PER_US)
+
 /* What has to be known about a read after its handle may have been reused. */
 typedef struct PgAioTimedRead
 {

@@ -24,9 +24,6 @@
 
 #define FLUSH_NS NS_PER_MS
 
-/* No read from memory takes this long, and few devices are quicker. */
-#define DEVICE_READ_NS (20 * NS_PER_US)
-
 /*
  * Others are waiting if, over a window, at least half a process was.  That
  * disregards the odd catalog or index page.  The window holds a few reads of a
@@ -130,7 +127,7 @@ pgaio_tablespace_count(Oid tablespace, int64 service_ns, bool synchronous)
 
 	local->reads++;
 	local->service_ns += service_ns;
-	if (synchronous && service_ns >= DEVICE_READ_NS)
+	if (synchronous && service_ns >= PGAIO_DEVICE_READ_NS)
 		local->sync_wait_ns += service_ns;
 
 	if (local->service_ns < FLUSH_NS)

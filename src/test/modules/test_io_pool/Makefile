@@ -6,8 +6,7 @@ MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
 	pool_state.o \
-	test_io_pool.o \
-	watch_hints.o
+	test_io_pool.o
 
 EXTENSION = test_io_pool
 DATA = test_io_pool--1.0.sql

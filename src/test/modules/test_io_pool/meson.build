@@ -3,7 +3,6 @@
 test_io_pool_sources = files(
   'pool_state.c',
   'test_io_pool.c',
-  'watch_hints.c',
 )
 
 if host_system == 'windows'
@@ -67,7 +66,6 @@ tests += {
       't/008_races.pl',
       't/009_lifecycle.pl',
       't/010_ddl.pl',
-      't/011_bursts.pl',
     ],
     'deps': io_policy_programs,
   },

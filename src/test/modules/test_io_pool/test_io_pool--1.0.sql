@@ -26,12 +26,9 @@ RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE FUNCTION set_joining(delay_ms integer DEFAULT 0, fail boolean DEFAULT false)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
--- Make each hint of this session's read streams take this long, and count them.
-CREATE FUNCTION watch_hints(delay_ms integer)
+-- Have an injection point give its name as a notice, and take this long.
+CREATE FUNCTION set_pause(point text, delay_ms integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
-
-CREATE FUNCTION hint_counts(OUT hints integer, OUT blocks integer, OUT longest integer)
-AS 'MODULE_PATHNAME' LANGUAGE C;
 
 -- Advance every counter's total until it is this close to wrapping around.
 CREATE FUNCTION wind_counters(short_by integer)

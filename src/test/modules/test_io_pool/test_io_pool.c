@@ -62,6 +62,7 @@ typedef struct TestDevice
 extern PGDLLEXPORT void test_device_read(const char *name, const void *private_data, void *arg);
 extern PGDLLEXPORT void test_device_probe(const char *name, const void *private_data, void *arg);
 extern PGDLLEXPORT void test_device_join(const char *name, const void *private_data, void *arg);
+extern PGDLLEXPORT void test_pause(const char *name, const void *private_data, void *arg);
 
 static TestDevice *device;
 static shmem_request_hook_type prev_shmem_request_hook;
@@ -214,6 +215,26 @@ test_device_join(const char *name, const void *private_data, void *arg)
 	pg_usleep(device->join_delay_ms * 1000L);
 	if (device->join_fails)
 		elog(FATAL, "test_io_pool keeps this worker from joining");
+}
+
+void
+test_pause(const char *name, const void *private_data, void *arg)
+{
+	elog(NOTICE, "%s", name);
+	pg_usleep(*(const int *) private_data * 1000L);
+}
+
+PG_FUNCTION_INFO_V1(set_pause);
+Datum
+set_pause(PG_FUNCTION_ARGS)
+{
+	char	   *point = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	int			delay_ms = PG_GETARG_INT32(1);
+
+	InjectionPointDetach(point);
+	InjectionPointAttach(point, "test_io_pool", "test_pause", &delay_ms, sizeof(delay_ms));
+
+	PG_RETURN_VOID();
 }
 
 static void
