@@ -21,6 +21,8 @@ def cases(profile: Profile) -> Iterator[Case]:
         table.one_scan("bitmap", table.blocks // 20),
         settings={**one.settings, "effective_io_concurrency": "64"},
     )
+    # As many rows as blocks: 63% of the blocks hold one.
+    dense = table.one_scan("bitmap", table.blocks)
     sequential = table.one_scan("sequential", table.blocks)
 
     for name, load, device, pool_target, quick in (
@@ -28,13 +30,15 @@ def cases(profile: Profile) -> Iterator[Case]:
         ("bitmap, 2 ms, 4 clients", four, Device(2000, WIDE), 0.90, False),
         ("bitmap, 1 ms, 4 channels", four, Device(1000, 4), 0.97, False),
         ("bitmap, 2 ms, deep", deep, Device(2000, WIDE), None, False),
+        ("bitmap, 1 ms, dense", dense, Device(1000, WIDE), None, False),
         ("sequential, 1 ms", sequential, Device(1000, WIDE), None, False),
     ):
         if not profile.choose(quick, True):
             continue
-        claims = [Claim("fork", BEST_STOCK if load is sequential else "stock-sync", 0.95)]
-        if load is not sequential:
-            claims.append(Claim("stock-3", "stock-sync", None))
+        if load in (dense, sequential):
+            claims = [Claim("fork", BEST_STOCK, 0.95)]
+        else:
+            claims = [Claim("fork", "stock-sync", 0.95), Claim("stock-3", "stock-sync", None)]
         buffered = Case(
             f"buffered, {name}",
             table.dataset,
