@@ -138,6 +138,7 @@ typedef struct PgAioPolicy
 	int			size;			/* the target, apart from trials */
 	int			harmful_size;	/* delayed synchronous reads too much, or 0 */
 	bool		may_be_harmful; /* size is yet to be tried against them */
+	int			too_few;		/* spared them, at too great a cost; or 0 */
 
 	/* Measuring at the current target */
 	PgAioUsage	window;

@@ -217,6 +217,8 @@ settle(PgAioPolicy *policy, int size)
 {
 	policy->in_trial = false;
 	policy->size = size;
+	if (policy->too_few + 1 >= size)
+		policy->too_few = 0;
 	measure_at(policy, size);
 }
 
@@ -315,11 +317,37 @@ reason_to_hold(const PgAioPolicy *policy, const PgAioSample *sample,
 	return knows_limit(policy) ? policy->limit_reason : PGAIO_POOL_GROWING;
 }
 
-static bool
-had_sync_readers(const PgAioTrial *trial)
+/* Has the size that a trial left us with yet to be tried against synchronous reads? */
+static void
+reconsider_harm(PgAioPolicy *policy, const PgAioTrial *trial, bool won)
 {
-	return pgaio_usage_has_sync_readers(&trial->baseline) &&
+	bool		had_readers = pgaio_usage_has_sync_readers(&trial->baseline) &&
 		pgaio_usage_has_sync_readers(&trial->challenger_usage);
+
+	if (trial->challenger > trial->incumbent)
+	{
+		/* A win at a glimpse is too brief to rule out harm. */
+		if (won && (trial->stints == 0 || !had_readers))
+			policy->may_be_harmful = true;
+		if (won)
+			policy->too_few = 0;
+	}
+	else if (won)
+		policy->may_be_harmful = true;
+	else if (trial->for_sync_readers)
+	{
+		/*
+		 * If the size does harm, try one in between.  Otherwise stop, even if
+		 * the readers left, or they could call one trial after another.
+		 */
+		policy->may_be_harmful = pgaio_trial_did_harm(trial) && trial->challenger + 1 < policy->size;
+		policy->too_few = policy->may_be_harmful ? trial->challenger : 0;
+	}
+	else
+	{
+		policy->may_be_harmful = !had_readers;
+		policy->too_few = 0;
+	}
 }
 
 static void
@@ -332,15 +360,7 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	double		cost_us = pgaio_usage_lost_us(loser, winner);
 
 	settle(policy, won ? trial.challenger : trial.incumbent);
-
-	/*
-	 * Growth that fails says nothing for the size in use.  And readers that come
-	 * and go must not be able to call one trial after another.
-	 */
-	if (growing && won)
-		policy->may_be_harmful |= !had_sync_readers(&trial);
-	else if (!growing)
-		policy->may_be_harmful = won || !(had_sync_readers(&trial) || trial.for_sync_readers);
+	reconsider_harm(policy, &trial, won);
 
 	if (growing && won)
 	{
@@ -420,7 +440,7 @@ hold(PgAioPolicy *policy, const PgAioSample *sample)
 	if (policy->size > min_workers &&
 		(policy->shrink.wait_us <= 0 || may_do_harm(policy, sample, &window)))
 	{
-		begin_trial(policy, Max(min_workers, (policy->size + 1) / 2), &window);
+		begin_trial(policy, Max(min_workers, (policy->too_few + policy->size + 1) / 2), &window);
 		policy->trial.for_sync_readers = may_do_harm(policy, sample, &window);
 	}
 	else

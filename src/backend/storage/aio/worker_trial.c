@@ -138,6 +138,12 @@ servers(const PgAioUsage *usage, int workers)
 	return workers + usage->overflow_us / Max(usage->elapsed_us, 1);
 }
 
+static double
+sync_latency_us(const PgAioUsage *usage)
+{
+	return Max(usage->sync_us, 1) / Max(usage->sync_reads, 1);
+}
+
 /*
  * What the larger size costs those who read synchronously, in proportion.  It
  * counts in full if there is always someone doing so.  Latency is used rather
@@ -155,8 +161,7 @@ harm_to_others(const PgAioUsage *small, const PgAioUsage *large)
 	readers = (small->sync_us + large->sync_us) /
 		Max(small->elapsed_us + large->elapsed_us, 1);
 
-	slowdown = (Max(large->sync_us, 1) / large->sync_reads) /
-		(Max(small->sync_us, 1) / small->sync_reads);
+	slowdown = sync_latency_us(large) / sync_latency_us(small);
 
 	/* More workers cannot speed them up, so that would be noise. */
 	return SYNC_WEIGHT * Min(readers, 1) * log(Max(slowdown, 1));
@@ -199,6 +204,14 @@ static bool
 wins_at_a_glimpse(const PgAioTrial *trial, const PgAioUsage *window)
 {
 	const PgAioUsage *baseline = &trial->baseline;
+
+	/*
+	 * If synchronous reads got faster by more than noise, something else held
+	 * the baseline back, such as the hints of scans that have just yielded.
+	 */
+	if (pgaio_usage_has_sync_readers(baseline) && pgaio_usage_has_sync_readers(window) &&
+		sync_latency_us(window) < (1 - 1 / sqrt(MIN_SYNC_READS)) * sync_latency_us(baseline))
+		return false;
 
 	return pgaio_usage_is_glimpse(window, trial->challenger) &&
 		!pgaio_usage_is_cpu_starved(baseline) &&

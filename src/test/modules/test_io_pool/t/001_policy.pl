@@ -134,6 +134,18 @@ foreach my $second (0.03, 0.1, 1, 40)
 		'>=', 0.9, "point reads that begin after $second s soon get their share");
 }
 
+# Here 16 workers harm them, and 8 cost the scans too much.
+my $between = 'streams=2 point_readers=2 channels=16 measure_from=2 seconds=4';
+cmp_ok(
+	simulate("$between late_point_readers=2 change_at=1")->{point_reads_per_second} /
+	  simulate("$between min=2 max=2")->{point_reads_per_second},
+	'>=', 0.95, 'a size in between is tried if half is too few');
+
+# The device gets faster during the first step, which is not that step's doing.
+$run = simulate('streams=2 point_readers=4 channels=4 latency_us=4000',
+	'later_latency_us=1000 change_at=0.04 seconds=1');
+is($run->{peak_target}, 4, 'a step gets no credit for a gain that point reads share');
+
 # Where they do the point reads no harm, the scans keep their workers.
 $run = simulate("$cloud streams=4 point_readers=4 late_point_readers=4 change_at=1 measure_from=1 seconds=2");
 is("$run->{usual_target} $run->{resizes} $run->{trials}",
