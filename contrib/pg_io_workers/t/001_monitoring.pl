@@ -46,7 +46,13 @@ EOF
 $node->restart;
 $node->sql('SELECT set_device(5, 64); SELECT pg_io_worker_stats_reset()');
 is($node->sql('SELECT service_p50 IS NULL FROM pg_io_worker_latency'), 't', 'no reads, no percentiles');
-my $earlier_reads = $node->sql('SELECT sum(reads) FROM pg_io_workers');
+
+# The reads at startup were fast, and must not count towards the next decision.
+$node->reaches("reason = 'idle'", 'the pool falls idle');
+my ($earlier_reads, $earlier_decisions, $earlier_target) = split /\|/, $node->sql(<<'EOF');
+SELECT (SELECT sum(reads) FROM pg_io_workers), (SELECT count(*) FROM pg_io_worker_decisions), target_workers
+FROM pg_io_worker_pool
+EOF
 $node->sql($node->scan_sql('t0'));
 is($node->logged(qr/resized/), 0, 'resizes are not logged by default');
 
@@ -65,10 +71,10 @@ FROM pg_io_workers w JOIN pg_stat_activity a USING (pid, backend_start),
      pg_io_worker_pool, pg_io_worker_stats
 WHERE backend_type = 'io worker'
 EOF
-$node->holds(<<'EOF', 'the first decision, with its figures');
-SELECT old_target = 2 AND new_target > 2 AND reason = 'growing' AND backlog > 0
+$node->holds(<<"EOF", "the scan's first decision, with its figures");
+SELECT old_target = $earlier_target AND new_target > old_target AND reason = 'growing' AND backlog > 0
    AND mean_service_time >= 5 AND decision_time > pg_postmaster_start_time()
-FROM pg_io_worker_decisions WHERE decision_id = 1
+FROM pg_io_worker_decisions WHERE decision_id = $earlier_decisions + 1
 EOF
 $node->holds(<<'EOF', 'each decision starts where the last ended');
 SELECT bool_and(old_target = before) FROM
