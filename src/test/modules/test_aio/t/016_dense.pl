@@ -58,7 +58,7 @@ my @one_in_two = grep { $_ % 2 } 1 .. 300;
 cmp_ok(scan('EAGAIN', @two_in_three)->{gaps}, '>=', 10, 'a dense scan reads its gaps');
 cmp_ok(scan('true', @two_in_three)->{gaps}, '<=', 2, '... unless it is cached');
 cmp_ok(scan('EAGAIN', @one_in_two)->{gaps}, '<=', 2, 'half of the blocks is not dense');
-cmp_ok(scan('EAGAIN', 1 .. 50, 81 .. 90)->{gaps}, '<=', 2, 'a long gap is skipped');
+cmp_ok(scan('EAGAIN', 1 .. 55, 73 .. 75)->{gaps}, '<=', 2, 'a long gap is skipped');
 
 my $counts = scan('EAGAIN', grep { $_ % 3 } 1 .. 900);
 cmp_ok($counts->{hinted}, '>', 500, 'a dense scan that outruns read-ahead goes back to hints');
