@@ -67,6 +67,13 @@
  */
 #define SYNC_WEIGHT 3
 
+/*
+ * Harm comes as the device fills, and so mostly from the last workers of a step,
+ * while the gain comes from the first.  If it rises evenly, the last does twice
+ * the mean.  A step that cannot bear that is better taken in smaller ones.
+ */
+#define LONG_STEP_FACTOR 2
+
 /* With fewer synchronous reads than this, their mean latency is mostly noise. */
 #define MIN_SYNC_READS 16
 
@@ -168,7 +175,7 @@ harm_to_others(const PgAioUsage *small, const PgAioUsage *large)
 }
 
 /*
- * What the larger size is worth.
+ * What the larger size gains for the pool's own reads.
  *
  * Throughput also moves when queries come and go.  But if service time rose
  * in step with the number of servers, the device did no more than before, and
@@ -184,7 +191,16 @@ gain(const PgAioUsage *small, int small_size,
 	possible = servers(large, large_size) / servers(small, small_size) *
 		pgaio_usage_service_us(small) / pgaio_usage_service_us(large);
 
-	return log(Min(observed, possible)) - harm_to_others(small, large);
+	return log(Min(observed, possible));
+}
+
+/* What the larger size is worth, all told. */
+static double
+worth(const PgAioUsage *small, int small_size,
+	  const PgAioUsage *large, int large_size)
+{
+	return gain(small, small_size, large, large_size) -
+		(large_size > small_size + 1 ? LONG_STEP_FACTOR : 1) * harm_to_others(small, large);
 }
 
 /* Two standard errors of a gain, if completions arrive at random. */
@@ -216,7 +232,8 @@ wins_at_a_glimpse(const PgAioTrial *trial, const PgAioUsage *window)
 	return pgaio_usage_is_glimpse(window, trial->challenger) &&
 		!pgaio_usage_is_cpu_starved(baseline) &&
 		!pgaio_usage_is_cpu_starved(window) &&
-		gain(baseline, trial->incumbent, window, trial->challenger) >
+		gain(baseline, trial->incumbent, window, trial->challenger) -
+		harm_to_others(baseline, window) >
 		Max(GAIN_TO_GROW, log(servers(window, trial->challenger) /
 							  servers(baseline, trial->incumbent)) / 2);
 }
@@ -236,7 +253,7 @@ judge_rounds(const PgAioTrial *trial)
 
 	if (trial->challenger > trial->incumbent)
 	{
-		surplus = gain(incumbent, trial->incumbent, challenger, trial->challenger) -
+		surplus = worth(incumbent, trial->incumbent, challenger, trial->challenger) -
 			factor * GAIN_TO_GROW;
 
 		/* A real gain that harm all but cancels is worth a longer look. */
@@ -247,7 +264,7 @@ judge_rounds(const PgAioTrial *trial)
 	}
 	else
 	{
-		surplus = gain(challenger, trial->challenger, incumbent, trial->incumbent) -
+		surplus = worth(challenger, trial->challenger, incumbent, trial->incumbent) -
 			factor * GAIN_TO_STAY;
 
 		if (surplus > doubt)

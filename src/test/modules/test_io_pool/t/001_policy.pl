@@ -135,11 +135,18 @@ foreach my $second (0.03, 0.1, 1, 40)
 }
 
 # Here 16 workers harm them, and 8 cost the scans too much.
-my $between = 'streams=2 point_readers=2 channels=16 measure_from=2 seconds=4';
+my $between = 'streams=2 point_readers=4 channels=18 measure_from=2 seconds=4';
 cmp_ok(
-	simulate("$between late_point_readers=2 change_at=1")->{point_reads_per_second} /
+	simulate("$between late_point_readers=4 change_at=1")->{point_reads_per_second} /
 	  simulate("$between min=2 max=2")->{point_reads_per_second},
 	'>=', 0.95, 'a size in between is tried if half is too few');
+
+# Here the step from 4 to 8 pays as a whole, but its last workers do not.
+my $nearly = 'streams=2 point_readers=2 channels=9 seconds=2';
+cmp_ok(
+	simulate($nearly)->{point_reads_per_second} /
+	  simulate("$nearly min=2 max=2")->{point_reads_per_second},
+	'>=', 0.93, 'a long step does not hide the harm of its last workers');
 
 # The device gets faster during the first step, which is not that step's doing.
 $run = simulate('streams=2 point_readers=4 channels=4 latency_us=4000',
