@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import subprocess
 import tempfile
@@ -14,6 +15,14 @@ from pgfork.project import ForkError
 
 from .host import cores
 from .model import Load
+
+# pgbench begins once all its clients have connected, and does not say when that is.
+ANNOUNCE_START = """\
+\\if :client_id = 0 and not :announced
+\\set announced true
+\\shell touch started
+\\endif
+"""
 
 
 def session_environment(cluster: Cluster, load: Load) -> dict[str, str]:
@@ -34,10 +43,13 @@ class Pgbench:
         self.load = load
         self.seconds = load.seconds or seconds
         self.directory = Path(tempfile.mkdtemp(dir=cluster.scratch.sockets))
-        (self.directory / "script").write_text(load.script)
+        self.deadline: float | None = None
+        preamble = "" if load.transactions else ANNOUNCE_START
+        (self.directory / "script").write_text(preamble + load.script)
         options = [
             "--no-vacuum",
             "--file=script",
+            "--define=announced=false",
             "--log",
             f"--random-seed={seed}",
             f"--client={load.clients}",
@@ -55,17 +67,16 @@ class Pgbench:
                 stdout=output,
                 stderr=output,
             )
-        self.deadline = None if load.transactions else time.monotonic() + self.seconds
 
     def is_running(self) -> bool:
-        if self.deadline and time.monotonic() >= self.deadline and self._has_connected():
-            self.deadline = None
+        """Poll, and end a timed run when it has had its time."""
+        if self.deadline is None:
+            if (self.directory / "started").exists():
+                self.deadline = time.monotonic() + self.seconds
+        elif time.monotonic() >= self.deadline:
+            self.deadline = math.inf
             self.process.send_signal(signal.SIGALRM)
         return self.process.poll() is None
-
-    def _has_connected(self) -> bool:
-        """It opens its log after it has set up the alarm's handler."""
-        return any(self.directory.glob("pgbench_log.*"))
 
     def transactions(self) -> list[Transaction]:
         """Collect the finished run's transactions, and remove its files."""

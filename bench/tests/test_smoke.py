@@ -10,7 +10,7 @@ from pathlib import Path
 from iobench.contenders import Contender
 from iobench.data import DataStore
 from iobench.measure import Bench
-from iobench.model import Cache, Case
+from iobench.model import Cache, Case, Load
 from iobench.results import Results
 from iobench.tables import RangeTable
 from pgfork.cluster import Scratch
@@ -81,3 +81,13 @@ class Smoke(unittest.TestCase):
                 bench.run(replace(case, loads=[wrong]), fork, 0)
             with self.assertRaisesRegex(ForkError, "was not in shared buffers"):
                 bench.run(replace(case, cache=Cache.SHARED_BUFFERS), fork, 0)
+
+    def test_time_spent_connecting_is_not_taken_from_the_run(self):
+        table = RangeTable("t", 200)
+        load = Load("naps", "SELECT pg_sleep(0.01);", None, 2, settings={"post_auth_delay": "1"})
+        case = Case("c", table.dataset, Cache.SHARED_BUFFERS, [load])
+        fork = Contender("fork", PREFIX)
+        with Janitor() as janitor:
+            store = DataStore(Scratch(Path(tempfile.gettempdir()), janitor), None)
+            bench = Bench(store, PREFIX / "bin/pgbench", 0.2, {"fork": store.vet(fork)})
+            self.assertGreater(bench.run(case, fork, 0).loads["naps"].transactions, 0)
