@@ -17,8 +17,13 @@
 /* Part of a read stream.  It starts as all zeros. */
 typedef struct PgAioBurst
 {
-	/* Recent time spent on hints, less that spent waiting for the device */
+	/* What bursts would lately have saved, less the waits for the device */
 	int64		balance_ns;
+	/* Average time for the first hint after a read, and for any further one */
+	int64		first_ns;
+	int64		further_ns;
+	/* Has there been a hint since the last read? */
+	bool		hinting;
 } PgAioBurst;
 
 static inline bool

@@ -9,9 +9,10 @@
  * host.  So it lets half of its reads finish, and replaces them together.
  *
  * The price is fewer reads in flight, which shows as time spent waiting for the
- * device.  The gain cannot exceed the time spent on hints.  So a stream gives
- * bursts only while the latter is the greater, and one that the device holds
- * back keeps its full depth.
+ * device.  The gain is that a hint which follows another costs less than a first
+ * one.  A stream times all three, and gives bursts only while the gain is the
+ * greater.  One that the device holds back keeps its full depth, as does one
+ * whose hints are costly however they are given.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
@@ -33,16 +34,41 @@
  */
 #define BALANCE_READS 64
 
+/* The time of a hint is averaged over about this many. */
+#define AVERAGE_HINTS 8
+
+/*
+ * Only bursts show what further hints cost.  Without any, that fades over about
+ * this many hints, so that one bad measurement cannot end bursts for good.
+ */
+#define FADE_HINTS 256
+
+static void
+add_to_average(int64 *average_ns, int64 hint_ns)
+{
+	*average_ns += *average_ns == 0 ? hint_ns : (hint_ns - *average_ns) / AVERAGE_HINTS;
+}
+
 /* Give the hint for a read that has just been started. */
 void
 pgaio_burst_hint(PgAioBurst *burst, const ReadBuffersOperation *op)
 {
 	int64		start_ns = pgaio_clock_ns();
 
+	if (!burst->hinting)
+		INJECTION_POINT("aio-worker-before-first-hint", NULL);
 	INJECTION_POINT("aio-worker-before-hint", NULL);
 	smgrprefetch(op->smgr, op->forknum, op->blocknum, op->nblocks);
 
-	burst->balance_ns += pgaio_clock_ns() - start_ns;
+	if (burst->hinting)
+		add_to_average(&burst->further_ns, pgaio_clock_ns() - start_ns);
+	else
+	{
+		add_to_average(&burst->first_ns, pgaio_clock_ns() - start_ns);
+		burst->further_ns -= burst->further_ns / FADE_HINTS;
+	}
+	burst->hinting = true;
+	burst->balance_ns += Max(burst->first_ns - burst->further_ns, 0);
 }
 
 /* WaitReadBuffers() for a read that was given to pgaio_burst_hint(). */
@@ -55,6 +81,7 @@ pgaio_burst_wait(PgAioBurst *burst, ReadBuffersOperation *op)
 	WaitReadBuffers(op);
 	read_ns = pgaio_clock_ns() - start_ns;
 
+	burst->hinting = false;
 	burst->balance_ns -= burst->balance_ns / BALANCE_READS;
 	if (read_ns >= op->nblocks * PGAIO_DEVICE_READ_NS)
 		burst->balance_ns -= read_ns;

@@ -1,6 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# Hints come in bursts while they are what takes the time, and only then.
+# Hints come in bursts while that saves more time than it costs, and only then.
 
 use strict;
 use warnings FATAL => 'all';
@@ -33,18 +33,22 @@ sub events_for
 	my (undef, $stdout, $stderr) = $node->psql('postgres', <<"EOF");
 SET enable_seqscan = off; SET enable_indexscan = off;
 SELECT FROM set_device($case{read_ms}, 1, pg_relation_filenode('t0')),
+  set_pause('aio-worker-before-first-hint', $case{first_ms}),
   set_pause('aio-worker-before-hint', $case{hint_ms}), pg_buffercache_evict_relation('t0');
 $scan;
 EOF
 	is($stdout, 4 * 5050, 'the result is right');
-	return join '', map { $_ eq 'row' ? 'r' : 'h' } $stderr =~ /NOTICE:  (\S+)/g;
+	return join '',
+	  map { $_ eq 'row' ? 'r' : 'h' } $stderr =~ /NOTICE:  (row|.*before-hint)/g;
 }
 
-like(events_for(hint_ms => 20, read_ms => 0),
-	qr/(h{8}r{8}){5}/, 'costly hints replace half of the reads at once');
-like(events_for(hint_ms => 0, read_ms => 20),
+like(events_for(first_ms => 20, hint_ms => 0, read_ms => 0),
+	qr/(h{8}r{8}){5}/, 'costly first hints replace half of the reads at once');
+like(events_for(first_ms => 0, hint_ms => 0, read_ms => 20),
 	qr/(hr){50}/, 'a scan that waits for the device replaces each read as it ends');
-is(events_for(hint_ms => 20, read_ms => 0, shortcuts => 'hint'),
+like(events_for(first_ms => 0, hint_ms => 40, read_ms => 20),
+	qr/(hr){20}/, 'and does so too if bursts would make its costly hints no cheaper');
+is(events_for(first_ms => 20, hint_ms => 0, read_ms => 0, shortcuts => 'hint'),
 	'r' x 100, 'without the shortcut, hints are left to the buffer manager');
 
 $node->stop;
