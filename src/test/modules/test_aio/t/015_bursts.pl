@@ -33,7 +33,7 @@ sub events_for
 	my (undef, $stdout, $stderr) = $node->psql('postgres', <<"EOF");
 SET enable_seqscan = off; SET enable_indexscan = off;
 SELECT FROM set_device($case{read_ms}, 1, pg_relation_filenode('t0')),
-  set_pause('aio-worker-before-first-hint', $case{first_ms}),
+  set_pause('aio-worker-before-first-hint', $case{first_ms}) AS first_pause,
   set_pause('aio-worker-before-hint', $case{hint_ms}), pg_buffercache_evict_relation('t0');
 $scan;
 EOF
