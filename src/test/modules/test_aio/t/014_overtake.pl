@@ -8,6 +8,7 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib "$FindBin::RealBin/../../test_io_pool/t";
 
+use List::Util qw(max);
 use PoolTest;
 use Test::More;
 
@@ -48,7 +49,8 @@ $node->eventually(sub { counts_for('t1')->{cached_blocks} > 950 }, 'large cached
 
 $node->sql("SELECT set_results(probes => 'EAGAIN')");
 $node->configure(io_worker_shortcuts => 'cached, hint, yield');
-cmp_ok(counts_for('t2')->{hinted_blocks}, '<', $tail_blocks,
+# One scan would not do, as even with the shortcut not every scan overtakes.
+cmp_ok(max(map { counts_for('t2')->{hinted_blocks} } 1 .. 12), '<', $tail_blocks,
 	'without the shortcut, the faster tablespace queues');
 $node->configure(io_worker_shortcuts => undef);
 $node->stop_load($load);
