@@ -12,6 +12,9 @@ CONFIDENCE = 0.95
 # With fewer rounds even the lowest and highest ratio say little about the median.
 MIN_ROUNDS = 3
 
+# Identical servers can agree to more digits than a report prints, as on a rate-limited load.
+MIN_SPREAD = 1.01
+
 
 def percentile(ordered: Sequence[float], share: float) -> float:
     """The nearest-rank percentile of sorted values."""
@@ -52,7 +55,8 @@ class Ratio:
         """Return 1 for a win, -1 for a loss, and 0 for no difference that we can show."""
         if control is None or self.rounds < MIN_ROUNDS or self.low <= 1 <= self.high:
             return 0
-        if 1 / control.spread <= self.median <= control.spread:
+        spread = max(control.spread, MIN_SPREAD)
+        if 1 / spread <= self.median <= spread:
             return 0
         return 1 if self.median > 1 else -1
 

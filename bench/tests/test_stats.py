@@ -50,3 +50,9 @@ class Statistics(unittest.TestCase):
         self.assertEqual(ratio(0.9, 1.5, 2.0).direction(control), 0)
         self.assertEqual(ratio(1.5, 1.5, 1.5, rounds=2).direction(control), 0)
         self.assertEqual(ratio(1.5, 1.6, 1.7).direction(None), 0)
+
+    def test_a_difference_too_small_to_print_is_none(self):
+        steady = ratio(0.9999, 1.0, 1.0001)
+        self.assertEqual(ratio(0.997, 0.998, 0.999).direction(steady), 0)
+        self.assertEqual(ratio(1.001, 1.002, 1.003).direction(steady), 0)
+        self.assertEqual(ratio(0.97, 0.98, 0.99).direction(steady), -1)
