@@ -49,7 +49,8 @@ $node->eventually(sub { counts_for('t1')->{cached_blocks} > 950 }, 'large cached
 
 $node->sql("SELECT set_results(probes => 'EAGAIN')");
 $node->configure(io_worker_shortcuts => 'cached, hint, yield');
-# One scan would not do, as even with the shortcut not every scan overtakes.
+# One scan would not do: the load is hinted for long stretches, having outrun
+# read-ahead, and then there is no queue to overtake.
 cmp_ok(max(map { counts_for('t2')->{hinted_blocks} } 1 .. 12), '<', $tail_blocks,
 	'without the shortcut, the faster tablespace queues');
 $node->configure(io_worker_shortcuts => undef);
