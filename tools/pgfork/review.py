@@ -112,10 +112,8 @@ class Review:
         step("Checking: without the calls that only Linux has")
         header = self.scratch.path / "no_linux.h"
         header.write_text(NO_LINUX)
-        objects = ["worker_cpu.o", "worker_probe.o"]
-        for name in objects:
-            (self.tree / AIO / name).unlink()
-        self.make("-C", AIO, f"COPT=-Werror -include {header}", *objects)
+        self.make("-C", AIO, "clean")
+        self.make("-C", AIO, f"COPT=-Werror -include {header}")
         self.make("-C", "src/backend")
         if "preadv2" in self.run("nm", "src/backend/postgres"):
             raise ForkError("the server still calls preadv2()")
