@@ -15,6 +15,17 @@ from safety.support import BINDIR, SCAN, ServerTest
 STOCK = Path(os.environ["STOCK_TEST_BINDIR"])
 STOCK_BUILD = Path(os.environ["STOCK_TEST_BUILD"])
 
+HARMLESS_CHANGES = """
+# New settings lengthen these tables, which are declared without a length.
+[suppress_variable]
+name_regexp = ^ConfigureNames(Bool|Int|String)$
+
+# Only read_stream.c sees this struct's members.
+[suppress_type]
+type_kind = struct
+name = ReadStream
+"""
+
 
 def directory(bindir, kind):
     return Path(capture([bindir / "pg_config", f"--{kind}"]).decode().strip())
@@ -25,9 +36,8 @@ class Interfaces(ServerTest):
         return shutil.copytree(bindir.parent, self.scratch.path / "install") / "bin"
 
     def test_abidiff_shows_additions_only(self):
-        # New settings lengthen these tables, which are declared without a length.
         allowed = self.scratch.path / "allowed"
-        allowed.write_text("[suppress_variable]\nname_regexp = ^ConfigureNames(Bool|Int|String)$\n")
+        allowed.write_text(HARMLESS_CHANGES)
         servers = (STOCK / "postgres", BINDIR / "postgres")
         command = ["abidiff", "--no-added-syms", "--suppressions", allowed, *servers]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
