@@ -7,8 +7,10 @@
  * MOUNTPOINT is a regular file, which then shows IMAGE's contents, for a loop
  * device to be put on.  Each read or write takes its turn on the first free
  * channel, and is answered when its service time is over.  A line on standard
- * input, "MICROSECONDS CHANNELS", changes the device, and is acknowledged with
- * a line on standard output.  It starts with no delay, and exits on unmounting.
+ * input, "MICROSECONDS CHANNELS MEGABYTES", changes the device, and is
+ * acknowledged with a line on standard output.  The last is what all channels
+ * together can carry in a second, or 0.  It starts with no delay, and exits on
+ * unmounting.
  *
  * A single thread answers from a timer, and channels are booked ahead, so the
  * device's capacity does not depend on how promptly this process gets a CPU.
@@ -49,6 +51,8 @@ static const char *image;
 static int64_t service_ns;
 static int	channels = 1;
 static int64_t free_at_ns[MAX_CHANNELS];
+static double ns_per_byte;
+static int64_t link_free_at_ns;
 
 /* A ring.  With one service time for all, it is in order of due_ns. */
 static struct request pending[MAX_PENDING];
@@ -85,6 +89,9 @@ answer_later(fuse_req_t req, const char *data, size_t size)
 
 	if (head - tail == MAX_PENDING)
 		answer_oldest();
+	link_free_at_ns = (link_free_at_ns > now ? link_free_at_ns : now) + size * ns_per_byte;
+	if (request.due_ns < link_free_at_ns)
+		request.due_ns = link_free_at_ns;
 	*channel = request.due_ns;
 	pending[head++ % MAX_PENDING] = request;
 }
@@ -142,19 +149,21 @@ read_command(void)
 	char		line[80];
 	long		microseconds;
 	int			count;
+	int			megabytes;
 
 	if (!fgets(line, sizeof(line), stdin))
 		return 0;
 
-	if (sscanf(line, "%ld %d", &microseconds, &count) == 2 &&
-		microseconds >= 0 && count >= 1 && count <= MAX_CHANNELS)
+	if (sscanf(line, "%ld %d %d", &microseconds, &count, &megabytes) == 3 &&
+		microseconds >= 0 && megabytes >= 0 && count >= 1 && count <= MAX_CHANNELS)
 	{
 		service_ns = microseconds * 1000;
 		channels = count;
+		ns_per_byte = megabytes > 0 ? 1000.0 / megabytes : 0;
 		puts("ok");
 	}
 	else
-		printf("expected a service time, and from 1 to %d channels\n", MAX_CHANNELS);
+		printf("expected a service time, from 1 to %d channels, and a rate\n", MAX_CHANNELS);
 	fflush(stdout);
 	return 1;
 }
@@ -186,6 +195,7 @@ serve(struct fuse_session *session)
 		{
 			fds[1].fd = -1;
 			service_ns = 0;
+			ns_per_byte = 0;
 		}
 	}
 }

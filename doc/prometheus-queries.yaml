@@ -57,7 +57,7 @@ pg_io_worker:
     - service_seconds_total: {usage: COUNTER, description: Time that workers spent on reads}
     - cpu_wait_seconds_total: {usage: COUNTER, description: Time that workers waited for a CPU}
     - sync_seconds_total: {usage: COUNTER, description: Time spent in synchronous reads}
-    - hinted_seconds_total: {usage: COUNTER, description: Time spent finishing hinted reads}
+    - hinted_seconds_total: {usage: COUNTER, description: Time spent giving hints and finishing hinted reads}
 
 pg_io_worker_tablespace:
   master: true

@@ -7,11 +7,11 @@ from collections import Counter
 from statistics import median
 
 from .contenders import CONTROL, OURS
-from .model import BEST_FIXED_POOL, BEST_STOCK, Claim
+from .model import BEST_FIXED_POOL, BEST_STOCK, BEST_SYNC, Claim
 from .results import CaseResult, Results, Run
 from .stats import MIN_ROUNDS, Ratio, paired_ratio
 
-GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+"}
+GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+", BEST_SYNC: r"stock-sync.*"}
 COLUMNS = (
     "contender",
     "per second",
@@ -34,11 +34,18 @@ def runs_of(case: CaseResult, contender: str) -> list[Run]:
     return [run for run in case.runs if run.contender == contender]
 
 
-def ratio(case: CaseResult, load: str, subject: str, against: str) -> Ratio | None:
-    def by_round(name: str) -> dict[int, float]:
-        return {run.round: run.loads[load].per_second for run in runs_of(case, name)}
+def by_round(case: CaseResult, load: str, contender: str) -> dict[int, float]:
+    runs = runs_of(case, contender)
+    return {run.round: run.loads[load].per_second for run in runs if load in run.loads}
 
-    return paired_ratio(by_round(subject), by_round(against))
+
+def ratio(case: CaseResult, load: str, subject: str, against: str) -> Ratio | None:
+    return paired_ratio(by_round(case, load, subject), by_round(case, load, against))
+
+
+def is_meant(name: str, claimed: str) -> bool:
+    """Is this the contender that a claim names, or one of the group that it names?"""
+    return bool(re.fullmatch(GROUPS.get(claimed, re.escape(claimed)), name))
 
 
 def control(case: CaseResult, load: str) -> Ratio | None:
@@ -64,6 +71,8 @@ def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]
     rows = []
     for name in contenders(results, case):
         runs = runs_of(case, name)
+        if load not in runs[0].loads:
+            continue
         versus = ratio(case, load, OURS, name) if name != OURS else None
         verdict = ""
         if versus and name != CONTROL:
@@ -102,11 +111,10 @@ def ratios_to(
     results: Results, case: CaseResult, load: str, subject: str, against: str
 ) -> dict[str, Ratio]:
     """Compare with one contender, or with each of a group."""
-    pattern = GROUPS.get(against, re.escape(against))
     return {
         name: found
         for name in contenders(results, case)
-        if re.fullmatch(pattern, name) and (found := ratio(case, load, subject, name))
+        if is_meant(name, against) and (found := ratio(case, load, subject, name))
     }
 
 
@@ -123,6 +131,8 @@ def judge(results: Results, case: CaseResult, claim: Claim) -> str:
     best = min(ratios, key=lambda name: ratios[name].median)
     found = ratios[best]
     loses = found.direction(control(case, load)) < 0
+    ours, theirs = (by_round(case, load, name) for name in (claim.subject, best))
+    worst = min(ours[number] / theirs[number] for number in ours.keys() & theirs.keys())
     if found.rounds < MIN_ROUNDS or control(case, load) is None:
         outcome = "UNDECIDED"
     elif claim.at_least is None:
@@ -130,9 +140,10 @@ def judge(results: Results, case: CaseResult, claim: Claim) -> str:
     elif claim.at_least == 1:
         outcome = "MISSED" if loses else "MET"
     else:
-        outcome = "MET" if found.median >= claim.at_least else "MISSED"
+        outcome = "MET" if (worst if claim.every_round else found.median) >= claim.at_least else "MISSED"
     among = f" of {best}, among {len(ratios)} run" if claim.against in GROUPS else ""
-    return f"{outcome}: {statement}: {found}{among}"
+    lowest = f"; {worst:.2f} in the worst of {found.rounds} rounds" if claim.every_round else ""
+    return f"{outcome}: {statement}: {found}{among}{lowest}"
 
 
 def notes(results: Results, case: CaseResult) -> list[str]:

@@ -78,6 +78,11 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="NAME,...",
         help="which built-in contenders to run beside the fork and its control",
     )
+    add(
+        "--targets",
+        action="store_true",
+        help="run each built-in contender only in the cases that have a target against it",
+    )
     add("--storage", type=Path, metavar="DIR", help="keep the data here (default: .work)")
     add("--output", type=Path, metavar="DIR", help="write reports here (default: bench/results)")
     add("--fork", type=Path, metavar="PREFIX", help="use these binaries instead of building")
@@ -171,6 +176,8 @@ def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenar
             scratch = Scratch(args.storage or Project.here().work, janitor)
             results.host = host.describe(scratch.path)
             runner = Runner(scratch, profile, results, path)
+            if args.targets:
+                runner.on_call |= {contender.name for contender in built_in(Path(), Path())}
             runner.admit(contenders)
             print("\n".join(analysis.preamble(replace(results, complete=True))), flush=True)
             runner.run(scenarios, contenders[0].bindir / "pgbench")

@@ -12,8 +12,10 @@ from pgfork.process import capture
 
 OURS = "fork"
 CONTROL = "fork-control"
+ALONE = "fork-alone"  # runs only the first of a case's loads
 SHORTCUTS = ("cached", "hint", "yield", "overtake", "burst", "dense")
 FIXED_POOLS = (2, 3, 8, 16, 32)
+LOOK_AHEADS = (64, 256)
 QUICK = (OURS, CONTROL, "stock-3", "stock-sync")
 
 
@@ -44,10 +46,19 @@ def built_in(fork: Path, stock: Path) -> list[Contender]:
     return [
         Contender(OURS, fork),
         Contender(CONTROL, fork),
+        Contender(ALONE, fork),
         Contender("fork-sync", fork, {"io_method": "sync"}),
         *(Contender(f"fork-no-{name}", fork, without([name])) for name in SHORTCUTS),
         Contender("fork-pool-only", fork, without(SHORTCUTS)),
         Contender("stock-sync", stock, {"io_method": "sync"}),
+        *(
+            Contender(
+                f"stock-sync-{depth}",
+                stock,
+                {"io_method": "sync", "effective_io_concurrency": str(depth)},
+            )
+            for depth in LOOK_AHEADS
+        ),
         Contender("stock-io_uring", stock, {"io_method": "io_uring"}),
         *(Contender(f"stock-{size}", stock, {"io_workers": str(size)}) for size in FIXED_POOLS),
     ]

@@ -17,7 +17,7 @@ from pgfork.process import capture
 
 from .contenders import Contender
 from .device import NO_DELAY, EmulatedDevice
-from .model import Dataset
+from .model import EMULATED_TABLESPACES, Dataset
 
 LOADING = {
     "fsync": "off",
@@ -108,11 +108,13 @@ class DataStore:
             tablespace.mkdir()
 
         with cluster.running(LOADING):
-            if tablespace:
+            for name in EMULATED_TABLESPACES if tablespace else ():
+                assert tablespace
+                (tablespace / name).mkdir()
                 capture(
-                    [*cluster.psql(), f"--set=location={tablespace}"],
+                    [*cluster.psql(), f"--set=location={tablespace / name}"],
                     env=cluster.environment,
-                    stdin=b"CREATE TABLESPACE emulated LOCATION :'location'",
+                    stdin=f"CREATE TABLESPACE {name} LOCATION :'location'".encode(),
                 )
             if dataset.pgbench_scale:
                 capture(

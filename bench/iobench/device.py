@@ -57,7 +57,8 @@ class EmulatedDevice:
     def set(self, device: Device) -> None:
         assert self._server.stdin and self._server.stdout
         try:
-            self._server.stdin.write(f"{device.service_us} {device.channels}\n".encode())
+            command = f"{device.service_us} {device.channels} {device.megabytes_per_second}\n"
+            self._server.stdin.write(command.encode())
             answer = self._server.stdout.readline().decode().strip()
         except BrokenPipeError:
             answer = ""

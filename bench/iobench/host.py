@@ -19,6 +19,13 @@ def compile_helper(name: str, library: str, directory: Path) -> Path:
     return directory / name
 
 
+def compile_preload(name: str, directory: Path) -> Path:
+    library = directory / f"{name}.so"
+    if not library.exists():
+        capture(["cc", "-O2", "-shared", "-fPIC", SOURCES / f"{name}.c", "-o", library])
+    return library
+
+
 def memory_bytes() -> int:
     """Physical memory, or the container's limit if that is less."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

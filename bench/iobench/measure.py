@@ -16,9 +16,10 @@ from pgfork.process import capture
 from pgfork.project import ForkError
 
 from . import pagecache, processes
-from .contenders import Contender
+from .contenders import ALONE, Contender
 from .data import DataStore, Loaded
 from .device import NO_DELAY
+from .host import compile_preload
 from .model import Cache, Case, Load
 from .pgbench import Pgbench, Transaction, session_environment
 from .results import LoadResult, PoolSample, Run
@@ -191,8 +192,13 @@ class Bench:
         ours = known.get("io_method") == "worker" and {"io_workers", "io_min_workers"} <= set(known)
         log = cluster.scratch.sockets / "pool.log"
         warm_up = []
+        loads = case.loads[:1] if contender.name == ALONE else case.loads
+        variables = {}
+        if case.probes:
+            library = compile_preload("oldprobes", cluster.scratch.path)
+            variables = {"LD_PRELOAD": str(library), "PROBES": case.probes}
 
-        with cluster.running(self._settings(case, contender)) as server:
+        with cluster.running(self._settings(case, contender), variables) as server:
             if ours:
                 cluster.sql("CREATE EXTENSION IF NOT EXISTS pg_io_workers")
             if case.cache is Cache.SHARED_BUFFERS:
@@ -207,7 +213,7 @@ class Bench:
 
             with watching_pool(cluster, ours, case.timeline and "io_method" in known, log):
                 began = time.time()
-                done = self._drive(cluster, case, case.loads, 2 * number)
+                done = self._drive(cluster, case, loads, 2 * number)
                 time.sleep(case.linger_seconds)
 
             memory = processes.memory_mb(server.pid)

@@ -16,11 +16,13 @@ from typing import TypeVar
 from pgfork.project import ForkError
 
 BLOCK = 8192
+EMULATED_TABLESPACES = ("emulated", "emulated_too")
 T = TypeVar("T")
 
 # In a Claim, these stand for whichever such contender did best.
 BEST_STOCK = "best stock"
 BEST_FIXED_POOL = "best fixed pool"
+BEST_SYNC = "best look-ahead"
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,25 @@ class Profile:
 class Device:
     service_us: int
     channels: int
+    megabytes_per_second: int = 0  # for all channels together, if limited
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Tables to read.  Those in the tablespace "emulated" are on the emulated device."""
+    """Tables to read.  Those in EMULATED_TABLESPACES are on the emulated device."""
 
     sql: str
     blocks: int  # roughly, with indexes
     emulated: bool = False
     pgbench_scale: int = 0  # if set, pgbench's own tables are made first
+
+    def __add__(self, other: Dataset) -> Dataset:
+        return Dataset(
+            self.sql + other.sql,
+            self.blocks + other.blocks,
+            self.emulated or other.emulated,
+            max(self.pgbench_scale, other.pgbench_scale),
+        )
 
 
 class Cache(enum.Enum):
@@ -89,6 +100,7 @@ class Claim:
     against: str
     at_least: float | None
     load: str | None = None  # the first, unless given
+    every_round: bool = False  # rather than in the median
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,8 @@ class Case:
     # A table that each query reads in full, to compare with what fio gets.
     fio_table: str | None = None
     timeline: bool = False  # plot one run over time
+    probes: str | None = None  # how they are to behave; see oldprobes.c
+    rounds: int | None = None  # at least, in a thorough run
 
     @property
     def direct_io(self) -> bool:

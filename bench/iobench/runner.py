@@ -14,8 +14,8 @@ from pgfork.cluster import Scratch
 from pgfork.process import step
 from pgfork.project import ForkError
 
-from . import pagecache, text
-from .contenders import Contender
+from . import analysis, pagecache, text
+from .contenders import ALONE, CONTROL, OURS, Contender
 from .data import DataStore
 from .device import EmulatedDevice
 from .measure import COMMON_SETTINGS, Bench
@@ -54,6 +54,8 @@ def describe(case: Case) -> dict[str, Any]:
 
 class Runner:
     def __init__(self, scratch: Scratch, profile: Profile, results: Results, path: Path) -> None:
+        # These run only in the cases whose claims name them.
+        self.on_call = {ALONE}
         self.store = DataStore(scratch, None)
         self.profile = profile
         self.results = results
@@ -115,17 +117,30 @@ class Runner:
         data = self.store.format_count * case.dataset.blocks * BLOCK
         return min(2 * data, self.profile.memory // 4)
 
+    def _field(self, case: Case) -> list[Contender]:
+        named = [OURS, CONTROL, *(name for c in case.claims for name in (c.subject, c.against))]
+        return [
+            contender
+            for contender in self.contenders
+            if contender.name not in self.on_call
+            or any(analysis.is_meant(contender.name, name) for name in named)
+        ]
+
+    def _rounds(self, case: Case) -> int:
+        # A timeline is long, and is there to be plotted.
+        if case.timeline:
+            return min(self.profile.rounds, self.profile.choose(1, 3))
+        return max(self.profile.rounds, self.profile.choose(0, case.rounds or 0))
+
     def _run_case(self, bench: Bench, progress: Progress, case: Case, result: CaseResult) -> None:
         heading = f"{result.scenario}: {case.name}"
-        # A timeline is long, and is there to be plotted.
-        most = self.profile.choose(1, 3) if case.timeline else self.profile.rounds
-        rounds = min(self.profile.rounds, most)
-        share = guessed_seconds(case, self.profile) * self.profile.rounds / rounds
-        finish = progress.done + share * rounds * len(self.contenders)
+        rounds = self._rounds(case)
+        share = guessed_seconds(case, self.profile)
+        finish = progress.done + share * rounds * len(self._field(case))
         obstacle = self._obstacle(case)
 
         running = []
-        for contender in self.contenders:
+        for contender in self._field(case):
             progress.show(heading, "loading")
             try:
                 if obstacle:
@@ -161,9 +176,10 @@ class Runner:
         settings = {name: about["settings"] for name, about in self.results.contenders.items()}
         bench = Bench(self.store, pgbench, self.profile.seconds, settings)
         progress = Progress(
-            len(self.contenders)
-            * self.profile.rounds
-            * sum(guessed_seconds(case, self.profile) for _, case in work)
+            sum(
+                len(self._field(case)) * self._rounds(case) * guessed_seconds(case, self.profile)
+                for _, case in work
+            )
         )
         for dataset in datasets:
             for scenario, case in (pair for pair in work if pair[1].dataset == dataset):

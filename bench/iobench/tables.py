@@ -33,6 +33,7 @@ class RangeTable:
     blocks: int
     order: str = "uniform"
     emulated: bool = False
+    tablespace: str = "emulated"  # if so, which of those on that device
 
     @classmethod
     def usual(cls, profile: Profile, order: str = "uniform", emulated: bool = False) -> RangeTable:
@@ -50,7 +51,7 @@ class RangeTable:
 
     @property
     def dataset(self) -> Dataset:
-        tablespace = "TABLESPACE emulated" if self.emulated else ""
+        tablespace = f"TABLESPACE {self.tablespace}" if self.emulated else ""
         order = ORDERS[self.order].format(n=self.rows)
         sql = f"""
             CREATE TABLE {self.name} (a int, b text) WITH (fillfactor = 25) {tablespace};

@@ -1,4 +1,4 @@
-"""Point reads beside scans or vacuum, on a device with 8 channels of 1 ms.
+"""Point reads beside scans or vacuum, on a device with 8 or 4 channels of 1 ms.
 
 Look-ahead beyond what the device can serve is taken from everyone else.
 """
@@ -32,13 +32,32 @@ def cases(profile: Profile) -> Iterator[Case]:
     )
     yield beside_scans
     if profile.choose(False, True):
+        # Stock's 3 workers already overfill this one.
+        narrow = replace(
+            beside_scans,
+            name="beside bitmap scans, 4 channels",
+            device={0: Device(1000, 4)},
+            claims=[Claim("fork", "stock-3", 0.95, load.name) for load in (points, scans)],
+        )
+        yield narrow
+
+        other = RangeTable("other", table.blocks, emulated=True, tablespace="emulated_too")
+        yield replace(
+            narrow,
+            name="beside another tablespace's scans, 4 channels",
+            dataset=other.dataset + table.dataset,
+            loads=[points, replace(other.scans("bitmap", 200, 2), seconds=seconds)],
+        )
+
         # With direct I/O, the pool has by then grown to suit the scans alone.
         late = [replace(points, start_second=seconds / 2), replace(scans, seconds=1.5 * seconds)]
-        yield replace(beside_scans, name="joining bitmap scans", loads=late)
+        joining = replace(
+            beside_scans, name="joining bitmap scans", loads=late, claims=beside_scans.claims[1:]
+        )
+        yield joining
         yield replace(
-            beside_scans,
+            joining,
             name="joining bitmap scans, direct",
-            loads=late,
             settings={**table.settings, "debug_io_direct": "data"},
         )
 

@@ -56,3 +56,15 @@ def cases(profile: Profile) -> Iterator[Case]:
                 settings={**table.settings, "debug_io_direct": "data"},
                 claims=[Claim("fork", BEST_FIXED_POOL, pool_target)],
             )
+
+    if profile.choose(False, True):
+        yield Case(
+            "direct, 24 clients at once",
+            table.dataset,
+            Cache.COLD,
+            [replace(table.scans("bitmap", 100, 24), transactions=5)],
+            {0: Device(2000, 32)},
+            {**table.settings, "debug_io_direct": "data"},
+            claims=[Claim("fork", "stock-32", 0.85, every_round=True)],
+            rounds=20,
+        )

@@ -6,18 +6,14 @@ The slow one has 4 channels of 2 ms, and must not hold the others back.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from iobench.model import BEST_STOCK, Cache, Case, Claim, Dataset, Device, Profile
+from iobench.model import BEST_STOCK, Cache, Case, Claim, Device, Profile
 from iobench.tables import RangeTable
 
 
 def cases(profile: Profile) -> Iterator[Case]:
     fast = RangeTable.usual(profile)
     slow = RangeTable("slow", fast.blocks // 4, emulated=True)
-    dataset = Dataset(
-        fast.dataset.sql + slow.dataset.sql,
-        fast.dataset.blocks + slow.dataset.blocks,
-        emulated=True,
-    )
+    dataset = fast.dataset + slow.dataset
     slow_scans = replace(slow.scans("bitmap", 100, 2), name="slow tablespace")
     loads = [replace(fast.scans("bitmap", 1000), name="fast tablespace"), slow_scans]
     bitmap = Case(
@@ -27,11 +23,16 @@ def cases(profile: Profile) -> Iterator[Case]:
         loads,
         {0: Device(2000, 4)},
         fast.settings,
-        claims=[Claim("fork", BEST_STOCK, 0.95, load.name) for load in loads],
+        claims=[
+            Claim("fork", "fork-alone", 0.9),
+            *(Claim("fork", BEST_STOCK, 0.95, load.name) for load in loads),
+        ],
     )
     yield bitmap
+    if profile.choose(False, True):
+        settings = {**fast.settings, "debug_io_direct": "data"}
+        yield replace(bitmap, name="bitmap scans of both, direct", settings=settings)
 
-    # Point reads keep the pool small, and so its queue long.
     seconds = 2 * profile.seconds
     beside = [replace(load, seconds=seconds) for load in (slow_scans, slow.point_reads(2))]
     scan = replace(fast.one_scan("sequential", 1000), start_second=seconds / 10)

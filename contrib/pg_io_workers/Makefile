@@ -6,7 +6,7 @@ OBJS = \
 	pg_io_workers.o
 
 EXTENSION = pg_io_workers
-DATA = pg_io_workers--1.0.sql
+DATA = pg_io_workers--1.0.sql pg_io_workers--1.0--1.1.sql
 PGFILEDESC = "pg_io_workers - monitoring of the I/O worker pool"
 
 REGRESS = pg_io_workers
@@ -15,7 +15,8 @@ TAP_TESTS = 1
 EXTRA_INSTALL = \
 	contrib/pg_buffercache \
 	src/test/modules/injection_points \
-	src/test/modules/test_io_pool
+	src/test/modules/test_io_pool \
+	src/test/modules/test_slow_io
 
 export enable_injection_points
 

@@ -17,6 +17,7 @@ pg_io_workers = shared_module('pg_io_workers',
 contrib_targets += pg_io_workers
 
 install_data(
+  'pg_io_workers--1.0--1.1.sql',
   'pg_io_workers--1.0.sql',
   'pg_io_workers.control',
   kwargs: contrib_data_args,

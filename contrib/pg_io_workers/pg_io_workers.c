@@ -28,6 +28,7 @@ PG_MODULE_MAGIC_EXT(
 PG_FUNCTION_INFO_V1(pg_io_worker_pool);
 PG_FUNCTION_INFO_V1(pg_io_worker_stats);
 PG_FUNCTION_INFO_V1(pg_io_worker_stats_reset);
+PG_FUNCTION_INFO_V1(pg_io_worker_hints);
 PG_FUNCTION_INFO_V1(pg_io_worker_histogram);
 PG_FUNCTION_INFO_V1(pg_io_workers);
 PG_FUNCTION_INFO_V1(pg_io_worker_tablespaces);
@@ -112,6 +113,13 @@ add_milliseconds(ResultRow *row, uint64 nanoseconds)
 }
 
 static void
+add_bytes(ResultRow *row, int64 blocks)
+{
+	add_datum(row, NumericGetDatum(numeric_mul_opt_error(int64_to_numeric(blocks),
+														 int64_to_numeric(BLCKSZ), NULL)));
+}
+
+static void
 emit(FunctionCallInfo fcinfo, ResultRow *row)
 {
 	ReturnSetInfo *rsinfo = (ReturnSetInfo *) fcinfo->resultinfo;
@@ -151,29 +159,32 @@ Datum
 pg_io_worker_stats(PG_FUNCTION_ARGS)
 {
 	PgAioStats	stats;
-	const uint64 *counters = stats.counters;
 	ResultRow	row = {0};
 
 	if (!begin_result(fcinfo))
 		return (Datum) 0;
 
 	monitor->stats(&stats);
-	for (int route = 0; route < PGAIO_NUM_ROUTES; route++)
-	{
-		add_int8(&row, counters[PGAIO_COUNT_READS + route]);
-		add_datum(&row, NumericGetDatum(numeric_mul_opt_error(int64_to_numeric(counters[PGAIO_COUNT_BLOCKS + route]),
-															  int64_to_numeric(BLCKSZ), NULL)));
-	}
-	add_int8(&row, counters[PGAIO_COUNT_PROBE_MISSES]);
-	add_int8(&row, counters[PGAIO_COUNT_PROBE_REFUSALS]);
-	add_int8(&row, counters[PGAIO_COUNT_USEFUL_WAKEUPS]);
-	add_int8(&row, counters[PGAIO_COUNT_WASTED_WAKEUPS]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_QUEUED_NS]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_WORKER]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_CPU_WAIT_NS]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_OVERFLOW]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_SYNCHRONOUS]);
-	add_milliseconds(&row, counters[PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_HINTED]);
+	add_int8(&row, stats.pool[PGAIO_COUNT_WORKER_READS]);
+	add_bytes(&row, stats.pool[PGAIO_COUNT_WORKER_BLOCKS]);
+	add_int8(&row, stats.pool[PGAIO_COUNT_OVERFLOW_READS]);
+	add_bytes(&row, stats.pool[PGAIO_COUNT_OVERFLOW_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_SYNC]);
+	add_bytes(&row, stats.reads[PGAIO_READS_SYNC_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_CACHED]);
+	add_bytes(&row, stats.reads[PGAIO_READS_CACHED_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_HINTED]);
+	add_bytes(&row, stats.reads[PGAIO_READS_HINTED_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_PROBE_MISSES]);
+	add_int8(&row, stats.reads[PGAIO_READS_PROBE_REFUSALS]);
+	add_int8(&row, stats.pool[PGAIO_COUNT_USEFUL_WAKEUPS]);
+	add_int8(&row, stats.pool[PGAIO_COUNT_WASTED_WAKEUPS]);
+	add_milliseconds(&row, stats.pool[PGAIO_COUNT_QUEUED_NS]);
+	add_milliseconds(&row, stats.pool[PGAIO_COUNT_WORKER_NS]);
+	add_milliseconds(&row, stats.pool[PGAIO_COUNT_CPU_WAIT_NS]);
+	add_milliseconds(&row, stats.pool[PGAIO_COUNT_OVERFLOW_NS]);
+	add_milliseconds(&row, stats.reads[PGAIO_READS_SYNC_NS]);
+	add_milliseconds(&row, stats.reads[PGAIO_READS_HINT_NS] + stats.reads[PGAIO_READS_HINTED_NS]);
 	add_datum(&row, TimestampTzGetDatum(stats.reset_at));
 	emit(fcinfo, &row);
 
@@ -187,6 +198,26 @@ pg_io_worker_stats_reset(PG_FUNCTION_ARGS)
 		monitor->reset_stats();
 
 	PG_RETURN_VOID();
+}
+
+Datum
+pg_io_worker_hints(PG_FUNCTION_ARGS)
+{
+	PgAioStats	stats;
+	ResultRow	row = {0};
+
+	if (!begin_result(fcinfo))
+		return (Datum) 0;
+
+	monitor->stats(&stats);
+	add_int8(&row, stats.reads[PGAIO_READS_HINTS]);
+	add_milliseconds(&row, stats.reads[PGAIO_READS_HINT_NS]);
+	add_int8(&row, stats.reads[PGAIO_READS_LATE]);
+	add_milliseconds(&row, stats.reads[PGAIO_READS_LATE_NS]);
+	add_bytes(&row, stats.reads[PGAIO_READS_GAP_BLOCKS]);
+	emit(fcinfo, &row);
+
+	return (Datum) 0;
 }
 
 Datum
@@ -237,30 +268,28 @@ Datum
 pg_io_worker_tablespaces(PG_FUNCTION_ARGS)
 {
 	PgAioTablespaceStatus tablespaces[PGAIO_MAX_TABLESPACES];
-	PgAioPoolStatus pool;
 	int			count;
 
 	if (!begin_result(fcinfo))
 		return (Datum) 0;
 
-	monitor->pool(&pool);
 	count = monitor->tablespaces(tablespaces);
 	for (int i = 0; i < count; i++)
 	{
 		const PgAioTablespaceStatus *status = &tablespaces[i];
 		ResultRow	row = {0};
 
-		if (OidIsValid(status->tablespace))
-			add_datum(&row, ObjectIdGetDatum(status->tablespace));
+		if (OidIsValid(status->timed.tablespace))
+			add_datum(&row, ObjectIdGetDatum(status->timed.tablespace));
 		else
 			add_null(&row);
 		add_int4(&row, status->in_flight);
-		if (status->limited)
-			add_int4(&row, pool.target);
+		if (status->depth_limit > 0)
+			add_int4(&row, status->depth_limit);
 		else
 			add_null(&row);
-		add_int8(&row, status->timed_reads);
-		add_milliseconds(&row, status->service_ns);
+		add_int8(&row, status->timed.reads);
+		add_milliseconds(&row, status->timed.read_ns);
 		if (status->probed)
 			add_datum(&row, BoolGetDatum(!status->refused));
 		else

@@ -20,10 +20,10 @@ HARMLESS_CHANGES = """
 [suppress_variable]
 name_regexp = ^ConfigureNames(Bool|Int|String)$
 
-# Only read_stream.c sees this struct's members.
+# Only read_stream.c sees these structs' members.
 [suppress_type]
 type_kind = struct
-name = ReadStream
+name_regexp = ^(ReadStream|InProgressIO)$
 """
 
 
@@ -55,7 +55,7 @@ class Interfaces(ServerTest):
                 edits = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
                 self.assertEqual({edit[0] for edit in edits}, {"equal", "insert"}, name)
         # None of these holds the numbers of locks, wait events or signals.
-        self.assertEqual(changed, {"aio.h", "bufmgr.h", "guc_hooks.h", "io_worker.h"})
+        self.assertEqual(changed, {"aio.h", "bufmgr.h", "guc_hooks.h", "io_worker.h", "spccache.h"})
 
     def test_the_server_looks_the_same_from_outside(self):
         cluster = self.new_cluster()

@@ -94,7 +94,9 @@ class Cluster:
         return False
 
     @contextmanager
-    def running(self, settings: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    def running(
+        self, settings: Mapping[str, str], variables: Mapping[str, str] | None = None
+    ) -> Iterator[subprocess.Popen[bytes]]:
         """Run the server, as our child, for the length of the block."""
         private = {
             "listen_addresses": "",
@@ -110,7 +112,7 @@ class Cluster:
                 stdout=output,
                 stderr=output,
                 cwd=self.scratch.path,
-                env=self.environment,
+                env={**self.environment, **(variables or {})},
                 start_new_session=True,
             )
         with self.scratch.janitor.watching(server):

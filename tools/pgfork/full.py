@@ -12,7 +12,7 @@ from .process import show, step
 from .project import ForkError, Project
 
 # The suites that run our C code hardest.
-SERVER_SUITES = ("test_io_pool", "test_aio", "test_checksum", "pg_io_workers")
+SERVER_SUITES = ("test_read_path", "test_io_pool", "test_aio", "test_checksum", "pg_io_workers")
 
 # Every read goes to a pool that grows and shrinks as fast as it can.
 CHURN = "io_worker_idle_timeout = 0\nio_worker_launch_interval = 0\nio_worker_shortcuts = ''\n"
@@ -26,7 +26,10 @@ def churn(project: Project, options: Sequence[str]) -> None:
     settings = project.work / "churn.conf"
     settings.write_text(CHURN)
     # Ours choose their own settings.
-    ours = ("test_io_pool", "pg_io_workers", "tools", "bench", "safety")
+    ours = (
+        *("test_slow_io", "test_read_path", "test_io_pool", "test_io_sim", "pg_io_workers"),
+        *("tools", "bench", "safety"),
+    )
     build.test([], skip=ours, env={"TEMP_CONFIG": str(settings)})
 
 

@@ -29,6 +29,7 @@ CONFIGURE = (
 AIO = "src/backend/storage/aio"
 TEST_AIO = "src/test/modules/test_aio"
 TEST_POOL = "src/test/modules/test_io_pool"
+TEST_READ_PATH = "src/test/modules/test_read_path"
 
 NO_LINUX = """
 #include "postgres.h"
@@ -112,12 +113,14 @@ class Review:
         step("Checking: without the calls that only Linux has")
         header = self.scratch.path / "no_linux.h"
         header.write_text(NO_LINUX)
-        self.make("-C", AIO, "clean")
-        self.make("-C", AIO, f"COPT=-Werror -include {header}")
+        for directory in (AIO, TEST_READ_PATH):
+            self.make("-C", directory, "clean")
+            self.make("-C", directory, f"COPT=-Werror -include {header}")
         self.make("-C", "src/backend")
         if "preadv2" in self.run("nm", "src/backend/postgres"):
             raise ForkError("the server still calls preadv2()")
-        self.make("-C", TEST_POOL, "check", "PROVE_TESTS=t/004_faults.pl t/006_routes.pl")
+        self.make("-C", TEST_POOL, "check", "PROVE_TESTS=t/004_faults.pl")
+        self.make("-C", TEST_READ_PATH, "check", "PROVE_TESTS=t/004_errors.pl t/008_ddl.pl")
 
 
 def review(project: Project, scratch: Scratch, patches: Sequence[Path]) -> None:

@@ -165,7 +165,7 @@ class Run:
             "io_worker_idle_timeout": pick((0, 0, 500)),
             "io_worker_launch_interval": pick((0, 5, 100)),
             "io_worker_shortcuts": pick(
-                ("", "", "cached", "hint", "cached, hint, yield, overtake, burst, dense")
+                ("", "off", "cached", "hint", *["cached, hint, yield, overtake, burst, dense"] * 2)
             ),
             "io_combine_limit": pick((1, 4, 16)),
         }

@@ -23,6 +23,8 @@ SELECT FROM pg_io_workers;
 SELECT FROM pg_io_worker_tablespaces;
 SELECT FROM pg_io_worker_decisions;
 SELECT FROM pg_io_worker_latency;
+SELECT FROM pg_io_worker_hints;
+SELECT FROM pg_io_worker_hints();
 SELECT FROM pg_io_worker_pool();
 SELECT FROM pg_io_worker_stats();
 SELECT FROM pg_io_worker_histogram();
@@ -41,6 +43,7 @@ SELECT count(*) FROM pg_io_workers \gset
 SELECT count(*) FROM pg_io_worker_tablespaces \gset
 SELECT count(*) FROM pg_io_worker_decisions \gset
 SELECT count(*) FROM pg_io_worker_latency \gset
+SELECT count(*) FROM pg_io_worker_hints \gset
 SELECT pg_io_worker_stats_reset();
 RESET ROLE;
 

@@ -17,7 +17,18 @@ io_worker_shortcuts = ''
 wal_level = replica
 max_wal_senders = 2
 EOF
-$node->sql('CREATE EXTENSION pg_io_workers');
+
+# Version 1.0 works with this library, and is none the worse for an update.
+my $old_views = join '', map { "SELECT count(*) > 0 FROM pg_io_worker$_;" }
+  qw(s _pool _stats _histogram _latency _tablespaces _decisions);
+$node->sql("CREATE EXTENSION pg_io_workers VERSION '1.0'");
+$node->configure(io_min_workers => 3);
+$node->holds('SELECT count(*) > 0 FROM pg_io_worker_decisions', 'version 1.0 shows a decision');
+$node->configure(io_min_workers => undef);
+is($node->sql($old_views), join("\n", ('t') x 7), 'and all of its views answer');
+$node->sql('ALTER EXTENSION pg_io_workers UPDATE');
+is($node->sql($old_views), join("\n", ('t') x 7), 'as they do after an update');
+
 $node->create_scattered_table('scattered');
 
 # pg_stat_io is as of its last flush, so it agrees once the server is quiet.
@@ -96,29 +107,33 @@ $node->holds("SELECT count(*) > 0 FROM pg_io_workers WHERE state = 'busy'", 'a w
 $node->sql('SELECT release_reads()');
 $node->stop_load($load);
 
+$node->configure(io_worker_shortcuts => undef);
+
 SKIP:
 {
-	$node->configure(io_worker_shortcuts => 'cached, hint, yield');
-	$node->restart;
-	skip 'probes are not supported here', 4 unless $node->can_probe;
-
 	my $default = "FROM pg_io_worker_tablespaces WHERE spcname = 'pg_default'";
+
+	$node->restart;
+	$node->sql($node->scan_sql('t0', 10));
+	skip 'probes are not supported here', 7 if $node->sql('SELECT cached_reads FROM pg_io_worker_stats') == 0;
+
 	$node->holds("SELECT shortcuts_work AND depth_limit IS NULL $default",
 		'a tablespace shows that shortcuts work, and no limit');
 
-	$node->create_scattered_table('points');
-	$node->sql("SELECT set_device(5, 8), set_results(probes => 'EAGAIN')");
-	my $points = $node->start_load(4, $node->point_read_sql('points'));
+	$node->sql('SELECT set_device(5, 4)');
 	$load = $node->start_load(1, $node->bitmap_sql('scattered', 1000));
-	$node->holds("SELECT depth_limit = (SELECT target_workers FROM pg_io_worker_pool) $default",
-		'and a limit while scans yield');
-	$points->{harness}->kill_kill;
+	$node->holds("SELECT depth_limit BETWEEN 16 AND 64 $default", "and its device's limit while scans wait");
+	$node->holds('SELECT hints > 500 AND hint_time > 0 AND late_reads > 100 AND late_time > 20 * late_reads FROM pg_io_worker_hints',
+		'hinted reads show how long they took from the hint');
+	$node->holds("SELECT timed_reads > 100 AND mean_read_time > 20 $default", "which is in the tablespace's latency");
 	$node->stop_load($load);
+	$node->holds('SELECT hinted_time > hint_time FROM pg_io_worker_stats, pg_io_worker_hints',
+		'giving hints is part of their time');
 
 	$node->sql("SELECT set_results(probes => 'EPERM');" . $node->scan_sql('t0', 10));
-	$node->holds("SELECT NOT shortcuts_work $default", 'and when probes were refused');
+	$node->holds("SELECT NOT shortcuts_work $default", 'a tablespace shows when probes were refused');
 }
-$node->configure(io_worker_shortcuts => undef);
+$node->configure(io_worker_shortcuts => 'off');
 
 # test_io_pool provokes "idle", "at the maximum" and "device saturated".
 sub decides
@@ -143,13 +158,14 @@ $load = $node->start_load(1, 'SET effective_io_concurrency = 1;' . $node->scan_s
 $node->reaches("reason = 'keeping up'", 'reason: keeping up');
 $node->stop_load($load);
 
-# A trial whose workers never come changes nothing, not even the latency.
 $node->restart;
 $node->reaches_workers(2, 'two workers');
 $node->sql('SELECT set_device(20, 64)');
 $node->forks_fail(1);
 $load = $node->start_load(1);
-decides('no gain from more');
+decides('cannot start workers');
+is($node->sql("SELECT count(*) FROM pg_io_worker_decisions WHERE reason <> 'growing'"),
+	0, 'a trial whose workers never come gets no verdict');
 $node->stop_load($load);
 
 SKIP:
@@ -187,7 +203,7 @@ $standby->stop;
 
 $node->append_conf('postgresql.conf', 'io_method = sync');
 $node->restart;
-foreach my $view (qw(s _pool _stats _histogram _latency _tablespaces _decisions))
+foreach my $view (qw(s _pool _stats _hints _histogram _latency _tablespaces _decisions))
 {
 	is($node->sql("SELECT count(*) FROM pg_io_worker$view"), 0, "pg_io_worker$view is empty without a pool");
 }

@@ -25,11 +25,8 @@
  */
 #define PGAIO_STALL_US 250000
 
-/* The usual time between samples: a few for each stint of a trial. */
+/* The usual time between samples: a few for each turn of a trial. */
 #define PGAIO_STEADY_SAMPLE_US 10000
-
-/* How long a finding that no CPU is spare holds. */
-#define PGAIO_CROWDED_US 1000000
 
 /* A load that has been absent for this long is over, rather than pausing. */
 #define PGAIO_LOAD_OVER_US 1000000
@@ -51,10 +48,6 @@ typedef struct PgAioUsage
 	double		reads;
 	double		service_us;
 	double		overflow_us;	/* the part of service_us spent by submitters */
-
-	/* Reads that were never meant for the pool, such as an index scan's */
-	double		sync_reads;
-	double		sync_us;
 } PgAioUsage;
 
 typedef struct PgAioPolicySettings
@@ -72,8 +65,7 @@ typedef struct PgAioSample
 	PgAioUsage	usage;			/* since the previous sample */
 	double		oldest_wait_us; /* age of the oldest queued read, or 0 */
 	int			running;		/* workers able to serve reads */
-	double		cpu_checks;		/* times that a worker looked at the CPUs */
-	double		cpu_crowded;	/* and found them crowded */
+	bool		cpu_waits_known;	/* does the kernel report them? */
 } PgAioSample;
 
 typedef enum PgAioPoolReason
@@ -88,6 +80,7 @@ typedef enum PgAioPoolReason
 	PGAIO_POOL_NO_GAIN,
 	PGAIO_POOL_AT_MAXIMUM,
 	PGAIO_POOL_STALLED,
+	PGAIO_POOL_CANNOT_START,
 } PgAioPoolReason;
 
 /* The policy's output.  min_workers <= target <= keep <= max_workers. */
@@ -98,7 +91,6 @@ typedef struct PgAioDecision
 	PgAioPoolReason reason;
 	double		busy_sample_us; /* sample again this soon if reads complete */
 	double		idle_sample_us; /* and this soon anyway, if keep > min */
-	double		crowded_us;		/* if not 0, expect no spare CPU for this long */
 	PgAioUsage	basis;			/* the measurements behind this decision */
 } PgAioDecision;
 
@@ -108,8 +100,9 @@ typedef struct PgAioTrial
 	int			incumbent;
 	int			challenger;
 	bool		eager;			/* accept growth on little evidence? */
-	bool		for_sync_readers;	/* brought forward because they came? */
-	int			stints;			/* completed so far */
+	bool		cpu_waits_known;
+	int			turns;			/* completed so far */
+	double		paused_us;		/* time left out, for want of reads */
 	PgAioUsage	baseline;		/* the incumbent, just before the trial */
 	PgAioUsage	incumbent_usage;
 	PgAioUsage	challenger_usage;
@@ -118,7 +111,7 @@ typedef struct PgAioTrial
 typedef enum PgAioTrialResult
 {
 	PGAIO_TRIAL_MEASURING,
-	PGAIO_TRIAL_NEXT_STINT,
+	PGAIO_TRIAL_NEXT_TURN,
 	PGAIO_TRIAL_WON,			/* by the challenger */
 	PGAIO_TRIAL_LOST,
 } PgAioTrialResult;
@@ -130,26 +123,30 @@ typedef struct PgAioRetry
 	int			failures;		/* in a row */
 } PgAioRetry;
 
+typedef enum PgAioPolicyMode
+{
+	PGAIO_POLICY_OPEN,			/* no limit is known, so a backlog is acted on */
+	PGAIO_POLICY_LIMITED,		/* growth has failed, and waits for its retry */
+	PGAIO_POLICY_TRYING_MORE,
+	PGAIO_POLICY_TRYING_FEWER,
+} PgAioPolicyMode;
+
 /* The policy's memory.  Its times are on the clock now_us. */
 typedef struct PgAioPolicy
 {
+	PgAioPolicyMode mode;
 	PgAioDecision decision;
 	double		now_us;			/* the sum of all samples' elapsed_us */
 	int			size;			/* the target, apart from trials */
-	int			harmful_size;	/* delayed synchronous reads too much, or 0 */
-	bool		may_be_harmful; /* size is yet to be tried against them */
-	int			too_few;		/* spared them, at too great a cost; or 0 */
 
 	/* Measuring at the current target */
 	PgAioUsage	window;
 	double		discard_reads;	/* in flight when the target last changed */
-	double		target_set_us;
 
-	bool		in_trial;
 	PgAioTrial	trial;
 	PgAioRetry	grow;
 	PgAioRetry	shrink;
-	bool		load_ran_out;	/* during the last trial that was not won */
+	bool		load_ran_out;	/* during the last trial of growth */
 	double		last_growth_us;
 	double		last_backlog_us;
 	double		last_progress_us;
@@ -159,11 +156,6 @@ typedef struct PgAioPolicy
 	double		limit_service_us;
 	double		limit_on_offer;
 
-	/* Looking for a spare CPU */
-	double		cpu_checks;
-	double		cpu_crowded;
-	double		crowded_until_us;
-
 	/* Retirement */
 	double		demand;			/* recent mean of reads in the pool */
 	double		needed_us[PGAIO_POLICY_MAX_WORKERS];
@@ -172,19 +164,17 @@ typedef struct PgAioPolicy
 /* worker_policy.c */
 extern void pgaio_policy_init(PgAioPolicy *policy);
 extern PgAioDecision pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample);
-extern bool pgaio_policy_is_crowded(double cpus, double runnable, double runnable_workers);
+extern bool pgaio_policy_is_in_trial(const PgAioPolicy *policy);
 extern const char *pgaio_policy_reason_name(PgAioPoolReason reason);
 
 /* worker_trial.c */
 extern void pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage);
-extern bool pgaio_usage_has_sync_readers(const PgAioUsage *usage);
-extern bool pgaio_usage_is_glimpse(const PgAioUsage *usage, int workers);
-extern bool pgaio_usage_is_stint(const PgAioUsage *usage, int round);
+extern bool pgaio_usage_fills_first_look(const PgAioUsage *usage, int workers);
+extern bool pgaio_usage_fills_turn(const PgAioUsage *usage, int round);
 extern bool pgaio_usage_is_cpu_starved(const PgAioUsage *usage);
 extern double pgaio_usage_service_us(const PgAioUsage *usage);
+extern double pgaio_usage_lost_us(const PgAioUsage *usage, const PgAioUsage *better);
 extern int	pgaio_trial_size(const PgAioTrial *trial);
 extern PgAioTrialResult pgaio_trial_judge(PgAioTrial *trial, const PgAioUsage *window);
-extern double pgaio_usage_lost_us(const PgAioUsage *usage, const PgAioUsage *better);
-extern bool pgaio_trial_did_harm(const PgAioTrial *trial);
 
 #endif							/* IO_WORKER_POLICY_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * io_worker_pool.h
- *	  Internal interfaces between the parts of io_method=worker.
+ *	  Making the set of IO workers match the policy's decision.
  *
  * See src/backend/storage/aio/README.pool.md for the design and the locking.
  *
@@ -14,7 +14,8 @@
 #ifndef IO_WORKER_POOL_H
 #define IO_WORKER_POOL_H
 
-#include "storage/io_worker_measure.h"
+#include "datatype/timestamp.h"
+#include "storage/aio_types.h"
 
 /* A set of workers, as one bit for each worker id. */
 typedef uint32 PgAioWorkerSet;
@@ -27,7 +28,31 @@ typedef enum PgAioWorkerStep
 	PGAIO_WORKER_EXIT,
 } PgAioWorkerStep;
 
-/* worker_pool.c */
+typedef struct PgAioPoolStatus
+{
+	int			running;
+	int			active;			/* running and not parked */
+	int			target;
+	int			peak;
+	int			min_workers;
+	int			max_workers;
+	int			queue_depth;
+	const char *reason;
+	uint32		starts;
+	uint32		exits;
+	uint32		failed_launches;
+} PgAioPoolStatus;
+
+typedef struct PgAioWorkerStatus
+{
+	int			id;
+	int			pid;
+	const char *state;
+	uint64		reads;
+	uint64		busy_ns;
+	TimestampTz started_at;
+} PgAioWorkerStatus;
+
 extern size_t pgaio_pool_shmem_size(void);
 extern void pgaio_pool_shmem_init(void);
 extern int	pgaio_pool_join(void);
@@ -38,27 +63,7 @@ extern PgAioWorkerStep pgaio_pool_next_step(int64 now_ns, bool leaving,
 extern void pgaio_pool_wake(PgAioWorkerSet workers);
 extern void pgaio_pool_tick(bool force);
 extern void pgaio_pool_wait_one(PgAioHandle *ioh, uint64 ref_generation);
-extern int	pgaio_pool_target(void);
-extern int	pgaio_pool_awake_workers(void);
-extern bool pgaio_pool_has_spare_cpu(void);
 extern void pgaio_pool_status(PgAioPoolStatus *status);
 extern int	pgaio_pool_workers(PgAioWorkerStatus *statuses);
-
-/* worker_launch.c */
-extern size_t pgaio_launch_shmem_size(void);
-extern void pgaio_launch_shmem_init(void);
-extern PgAioPolicySettings pgaio_launch_settings(void);
-extern uint32 pgaio_launch_failures(void);
-
-/* worker_history.c */
-extern size_t pgaio_history_shmem_size(void);
-extern void pgaio_history_shmem_init(void);
-extern void pgaio_history_record(int64 now_ns, int old_target, const PgAioDecision *decision);
-extern void pgaio_history_log(void);
-extern int	pgaio_history_read(PgAioResize *resizes);
-
-/* worker_monitor.c */
-extern size_t pgaio_monitor_shmem_size(void);
-extern void pgaio_monitor_shmem_init(void);
 
 #endif							/* IO_WORKER_POOL_H */

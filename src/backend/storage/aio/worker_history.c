@@ -18,7 +18,8 @@
 
 #include "port/atomics.h"
 #include "storage/io_worker.h"
-#include "storage/io_worker_pool.h"
+#include "storage/io_worker_clock.h"
+#include "storage/io_worker_history.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/float.h"
@@ -48,6 +49,8 @@ typedef struct PgAioHistory
 
 /* GUC */
 bool		log_io_workers = false;
+
+double		(*pgaio_history_sync_us_hook) (void);
 
 static PgAioHistory *history;
 
@@ -115,6 +118,7 @@ pgaio_history_record(int64 now_ns, int old_target, const PgAioDecision *decision
 	PgAioHistoryEntry *entry = &history->entries[number % PGAIO_MAX_RESIZES];
 	const PgAioUsage *basis = &decision->basis;
 	double		elapsed_us = Max(basis->elapsed_us, 1);
+	double		sync_us = pgaio_history_sync_us_hook ? pgaio_history_sync_us_hook() : 0;
 	PgAioResize resize = {
 		.number = number,
 		.at = GetCurrentTimestamp(),
@@ -126,7 +130,7 @@ pgaio_history_record(int64 now_ns, int old_target, const PgAioDecision *decision
 		.backlog = basis->backlog_us / elapsed_us,
 		.cpu_waiters = basis->cpu_wait_us / elapsed_us,
 		.service_ms = mean_ms(basis->service_us, basis->reads),
-		.sync_ms = mean_ms(basis->sync_us, basis->sync_reads),
+		.sync_ms = mean_ms(sync_us, sync_us > 0 ? 1 : 0),
 	};
 
 	Assert(LWLockHeldByMeInMode(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE));

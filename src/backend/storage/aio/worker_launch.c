@@ -23,7 +23,8 @@
 #include "port/atomics.h"
 #include "storage/aio_subsys.h"
 #include "storage/io_worker.h"
-#include "storage/io_worker_pool.h"
+#include "storage/io_worker_clock.h"
+#include "storage/io_worker_launch.h"
 #include "storage/shmem.h"
 #include "utils/guc_tables.h"
 
@@ -45,16 +46,19 @@ typedef struct PgAioWorkerBounds
 	int			overruled_min;	/* or 0 */
 } PgAioWorkerBounds;
 
-/* Written only by the postmaster. */
 typedef struct PgAioLaunchShared
 {
+	/* Written by whoever runs the policy */
+	pg_atomic_uint32 target;
+
+	/* Written only by the postmaster */
 	pg_atomic_uint32 bounds;	/* min << 16 | max, to change together */
 	pg_atomic_uint32 idle_timeout_ms;
 	pg_atomic_uint32 launch_interval_ms;
 	pg_atomic_uint32 failures;
 } PgAioLaunchShared;
 
-/* GUCs */
+/* GUCs, under the names that PostgreSQL 19 has for them */
 int			io_min_workers = 2;
 int			io_max_workers = 32;
 int			io_worker_idle_timeout = 60000;
@@ -107,6 +111,7 @@ pgaio_launch_shmem_init(void)
 	if (found)
 		return;
 
+	pg_atomic_init_u32(&shared->target, 0);
 	pg_atomic_init_u32(&shared->bounds, 0);
 	pg_atomic_init_u32(&shared->idle_timeout_ms, 0);
 	pg_atomic_init_u32(&shared->launch_interval_ms, 0);
@@ -127,6 +132,19 @@ pgaio_launch_settings(void)
 	};
 
 	return settings;
+}
+
+/* Ask for this many workers.  The postmaster notices at its next signal. */
+void
+pgaio_launch_set_target(int target)
+{
+	pg_atomic_write_u32(&shared->target, target);
+}
+
+int
+pgaio_launch_target(void)
+{
+	return pg_atomic_read_u32(&shared->target);
 }
 
 uint32
@@ -178,7 +196,7 @@ pgaio_workers_configure(void)
 int
 pgaio_workers_wanted(void)
 {
-	int			target = pgaio_pool_target();
+	int			target = pgaio_launch_target();
 
 	return Max(bounds.min_workers, Min(target, bounds.max_workers));
 }

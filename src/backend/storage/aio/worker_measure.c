@@ -17,13 +17,20 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "miscadmin.h"
 #include "port/atomics.h"
 #include "port/pg_bitutils.h"
 #include "storage/aio_internal.h"
+#include "storage/fd.h"
 #include "storage/io_worker_measure.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
+
+/* Asking takes a few microseconds, and each turn of a trial needs several answers. */
+#define CPU_CHECK_INTERVAL_NS (5 * NS_PER_MS)
 
 /*
  * Written only by the process that has this ProcNumber, and carried on by its
@@ -124,34 +131,12 @@ pgaio_count(PgAioCounter counter, uint64 amount)
 	add(&proc_counters[MyProcNumber].counters[counter], amount);
 }
 
-static void
-count_read(PgAioReadRoute route, int blocks)
-{
-	pgaio_count(PGAIO_COUNT_READS + route, 1);
-	pgaio_count(PGAIO_COUNT_BLOCKS + route, blocks);
-}
-
-/* Probes are not timed, since that would cost a noticeable share of a hit. */
-void
-pgaio_measure_probe(Oid tablespace, int blocks, PgAioProbeOutcome outcome)
-{
-	pgaio_tablespace_probed(tablespace, outcome == PGAIO_PROBE_REFUSED);
-
-	if (outcome == PGAIO_PROBE_HIT)
-		count_read(PGAIO_ROUTE_CACHED, blocks);
-	else if (outcome == PGAIO_PROBE_MISS)
-		pgaio_count(PGAIO_COUNT_PROBE_MISSES, 1);
-	else
-		pgaio_count(PGAIO_COUNT_PROBE_REFUSALS, 1);
-}
-
 /* Start timing a read. */
 PgAioTimedRead
 pgaio_measure_begin(PgAioHandle *ioh)
 {
 	PgAioTimedRead read = {
 		.start_ns = pgaio_clock_ns(),
-		.tablespace = ioh->target_data.smgr.rlocator.spcOid,
 		.blocks = ioh->target_data.smgr.nblocks,
 	};
 
@@ -159,31 +144,56 @@ pgaio_measure_begin(PgAioHandle *ioh)
 	return read;
 }
 
-/* Count a read that has just completed, and return its service time. */
 static int64
-measure_end(const PgAioTimedRead *read, PgAioReadRoute route)
+service_time(const PgAioTimedRead *read)
 {
 	int64		service_ns = pgaio_clock_ns() - read->start_ns;
 
-	service_ns = Max(service_ns, 0);
-	count_read(route, read->blocks);
-	pgaio_count(PGAIO_COUNT_SERVICE_NS + route, service_ns);
-
-	/* Of a hinted read we see only the end. */
-	if (route != PGAIO_ROUTE_HINTED)
-		pgaio_tablespace_count(read->tablespace, service_ns, route == PGAIO_ROUTE_SYNCHRONOUS);
-
-	return service_ns;
+	return Max(service_ns, 0);
 }
 
-/* pgaio_io_perform_synchronously(), counted. */
+/* Count a read that its submitter has completed. */
 void
-pgaio_measure_perform(PgAioHandle *ioh, PgAioReadRoute route)
+pgaio_measure_overflow_read(const PgAioTimedRead *read)
 {
-	PgAioTimedRead read = pgaio_measure_begin(ioh);
+	pgaio_count(PGAIO_COUNT_OVERFLOW_READS, 1);
+	pgaio_count(PGAIO_COUNT_OVERFLOW_BLOCKS, read->blocks);
+	pgaio_count(PGAIO_COUNT_OVERFLOW_NS, service_time(read));
+}
 
-	pgaio_io_perform_synchronously(ioh);
-	measure_end(&read, route);
+/*
+ * Count the time that this worker has spent runnable but not running.  Only
+ * Linux tells us; see its sched-stats.rst.  Elsewhere full CPUs are still found
+ * by trial, if less surely.
+ */
+static void
+count_cpu_waits(int64 now_ns)
+{
+#ifdef __linux__
+	static int64 checked_ns;
+	static int	fd = -1;
+	static uint64 counted_ns;
+	bool		first = checked_ns == 0;
+	char		line[128];
+	ssize_t		length;
+	uint64		waited_ns;
+
+	if (!first && pgaio_clock_before(now_ns, checked_ns + CPU_CHECK_INTERVAL_NS, CPU_CHECK_INTERVAL_NS))
+		return;
+	checked_ns = now_ns;
+
+	if (first && AcquireExternalFD())
+		fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || (length = pg_pread(fd, line, sizeof(line) - 1, 0)) <= 0)
+		return;
+	line[length] = '\0';
+	waited_ns = strtou64(line + strcspn(line, " "), NULL, 10);
+
+	/* Waits while starting up held no read back. */
+	if (!first && waited_ns > counted_ns)
+		pgaio_count(PGAIO_COUNT_CPU_WAIT_NS, waited_ns - counted_ns);
+	counted_ns = waited_ns;
+#endif
 }
 
 static int
@@ -200,13 +210,17 @@ pgaio_measure_worker_read(const PgAioTimedRead *read, int64 queued_ns)
 {
 	PgAioProcHistograms *histograms = &proc_histograms[MyProcNumber - MaxBackends];
 	int64		wait_ns = Max(read->start_ns - queued_ns, 0);
+	int64		service_ns = service_time(read);
 
 	Assert(AmIoWorkerProcess());
 
-	add(&histograms->service[bucket(measure_end(read, PGAIO_ROUTE_WORKER))], 1);
+	add(&histograms->service[bucket(service_ns)], 1);
 	add(&histograms->queue[bucket(wait_ns)], 1);
 	pgaio_count(PGAIO_COUNT_QUEUED_NS, wait_ns);
-	pgaio_measure_cpus(read->start_ns);
+	pgaio_count(PGAIO_COUNT_WORKER_READS, 1);
+	pgaio_count(PGAIO_COUNT_WORKER_BLOCKS, read->blocks);
+	pgaio_count(PGAIO_COUNT_WORKER_NS, service_ns);
+	count_cpu_waits(read->start_ns);
 }
 
 uint64
@@ -232,15 +246,15 @@ pgaio_measure_totals(uint64 *totals, int count)
 }
 
 void
-pgaio_measure_histograms(PgAioStats *stats)
+pgaio_measure_histograms(uint64 *queue, uint64 *service)
 {
 	for (int i = 0; i < PGAIO_HISTOGRAM_BUCKETS; i++)
 	{
-		stats->queue_histogram[i] = stats->service_histogram[i] = 0;
+		queue[i] = service[i] = 0;
 		for (int proc = 0; proc < NUM_AUXILIARY_PROCS; proc++)
 		{
-			stats->queue_histogram[i] += pg_atomic_read_u64(&proc_histograms[proc].queue[i]);
-			stats->service_histogram[i] += pg_atomic_read_u64(&proc_histograms[proc].service[i]);
+			queue[i] += pg_atomic_read_u64(&proc_histograms[proc].queue[i]);
+			service[i] += pg_atomic_read_u64(&proc_histograms[proc].service[i]);
 		}
 	}
 }
@@ -310,8 +324,6 @@ pgaio_measure_sample(int64 now_ns, const uint64 *totals, PgAioSample *sample)
 {
 	PgAioUsage *usage = &sample->usage;
 	double		change[PGAIO_NUM_POLICY_COUNTERS];
-	const double *reads = &change[PGAIO_COUNT_READS];
-	const double *service_ns = &change[PGAIO_COUNT_SERVICE_NS];
 
 	advance(now_ns);
 
@@ -323,14 +335,11 @@ pgaio_measure_sample(int64 now_ns, const uint64 *totals, PgAioSample *sample)
 	usage->busy_us = meter->busy_ns / NS_PER_US;
 	usage->backlog_us = meter->backlog_ns / NS_PER_US;
 	usage->cpu_wait_us = change[PGAIO_COUNT_CPU_WAIT_NS] / NS_PER_US;
-	usage->reads = reads[PGAIO_ROUTE_WORKER] + reads[PGAIO_ROUTE_OVERFLOW];
-	usage->overflow_us = service_ns[PGAIO_ROUTE_OVERFLOW] / NS_PER_US;
-	usage->service_us = service_ns[PGAIO_ROUTE_WORKER] / NS_PER_US + usage->overflow_us;
-	usage->sync_reads = reads[PGAIO_ROUTE_SYNCHRONOUS];
-	usage->sync_us = service_ns[PGAIO_ROUTE_SYNCHRONOUS] / NS_PER_US;
+	usage->reads = change[PGAIO_COUNT_WORKER_READS] + change[PGAIO_COUNT_OVERFLOW_READS];
+	usage->overflow_us = change[PGAIO_COUNT_OVERFLOW_NS] / NS_PER_US;
+	usage->service_us = change[PGAIO_COUNT_WORKER_NS] / NS_PER_US + usage->overflow_us;
 
-	sample->cpu_checks = change[PGAIO_COUNT_CPU_CHECKS];
-	sample->cpu_crowded = change[PGAIO_COUNT_CPU_CROWDED];
+	sample->cpu_waits_known = totals[PGAIO_COUNT_CPU_WAIT_NS] != 0;
 	sample->oldest_wait_us = meter->depth == 0 ? 0 :
 		(double) (meter->changed_ns - meter->head_since_ns) / NS_PER_US;
 

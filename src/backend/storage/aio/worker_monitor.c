@@ -15,10 +15,14 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "fmgr.h"
 #include "port/atomics.h"
+#include "storage/aio_device.h"
+#include "storage/aio_internal.h"
 #include "storage/aio_subsys.h"
-#include "storage/io_worker_pool.h"
+#include "storage/io_worker_monitor.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
@@ -34,8 +38,9 @@ static PgAioStatsBaseline *baseline;
 static void
 read_totals(PgAioStats *stats)
 {
-	pgaio_measure_totals(stats->counters, PGAIO_NUM_COUNTERS);
-	pgaio_measure_histograms(stats);
+	pgaio_measure_totals(stats->pool, PGAIO_NUM_COUNTERS);
+	pgaio_reads_totals(stats->reads);
+	pgaio_measure_histograms(stats->queue_histogram, stats->service_histogram);
 }
 
 static void
@@ -57,7 +62,8 @@ read_stats(PgAioStats *stats)
 	pg_read_barrier();
 	read_totals(stats);
 
-	subtract(stats->counters, base.counters, PGAIO_NUM_COUNTERS);
+	subtract(stats->pool, base.pool, PGAIO_NUM_COUNTERS);
+	subtract(stats->reads, base.reads, PGAIO_NUM_READ_COUNTERS);
 	subtract(stats->queue_histogram, base.queue_histogram, PGAIO_HISTOGRAM_BUCKETS);
 	subtract(stats->service_histogram, base.service_histogram, PGAIO_HISTOGRAM_BUCKETS);
 	stats->reset_at = base.reset_at;
@@ -74,6 +80,55 @@ reset_stats(void)
 	SpinLockAcquire(&baseline->mutex);
 	baseline->stats = totals;
 	SpinLockRelease(&baseline->mutex);
+}
+
+/* A handle can be reused as we look, which at worst miscounts one read. */
+static void
+count_in_flight(PgAioTablespaceStatus *statuses, int count)
+{
+	for (uint32 i = 0; i < pgaio_ctl->io_handle_count; i++)
+	{
+		volatile PgAioHandle *ioh = &pgaio_ctl->io_handles[i];
+
+		if (ioh->state != PGAIO_HS_SUBMITTED && ioh->state != PGAIO_HS_COMPLETED_IO)
+			continue;
+		for (int row = 0; row < count; row++)
+		{
+			Oid			tablespace = statuses[row].timed.tablespace;
+
+			if (tablespace == ioh->target_data.smgr.rlocator.spcOid || !OidIsValid(tablespace))
+			{
+				statuses[row].in_flight++;
+				break;
+			}
+		}
+	}
+}
+
+static int
+read_tablespaces(PgAioTablespaceStatus *statuses)
+{
+	PgAioTablespaceReads rows[PGAIO_MAX_TABLESPACES];
+	int			count = pgaio_reads_by_tablespace(rows);
+
+	for (int row = 0; row < count; row++)
+	{
+		PgAioTablespaceStatus status = {rows[row]};
+
+		if (OidIsValid(rows[row].tablespace))
+		{
+			PgAioDevice *device = pgaio_device_of(rows[row].tablespace);
+			PgAioDeviceAdvice advice = pgaio_device_advice(device);
+
+			status.depth_limit = pgaio_device_is_busy(device) ? rint(advice.share.braked * advice.share.scans) : 0;
+			status.probed = advice.probes != PGAIO_PROBES_UNTRIED;
+			status.refused = advice.probes == PGAIO_PROBES_REFUSED;
+		}
+		statuses[row] = status;
+	}
+	count_in_flight(statuses, count);
+
+	return count;
 }
 
 size_t
@@ -93,7 +148,7 @@ pgaio_monitor_shmem_init(void)
 		.stats = read_stats,
 		.reset_stats = reset_stats,
 		.workers = pgaio_pool_workers,
-		.tablespaces = pgaio_tablespace_status,
+		.tablespaces = read_tablespaces,
 		.resizes = pgaio_history_read,
 	};
 	bool		found;
@@ -106,5 +161,6 @@ pgaio_monitor_shmem_init(void)
 		baseline->stats.reset_at = GetCurrentTimestamp();
 	}
 
+	pgaio_history_sync_us_hook = pgaio_device_waiter_latency_us;
 	*find_rendezvous_variable(PGAIO_MONITOR_RENDEZVOUS) = &monitor;
 }

@@ -18,6 +18,20 @@
  *           ^ a load arrives                    it ended ^
  *                                        an idle timeout ago
  *
+ * The policy is in one of four modes:
+ *
+ *                 backlog                    no gain
+ *       OPEN  ----------->  TRYING_MORE  ------------->  LIMITED
+ *        ^ |  <-----------               <-------------   | ^
+ *        | |      gain                     retry is due   | |
+ *        | +------------->  TRYING_FEWER  <---------------+ |
+ *        +----------------       ^        ------------------+
+ *          as before             |           no loss, or as before
+ *                        from either, now and then
+ *
+ * LIMITED also gives way to OPEN when the load ends or changes.  How much depth
+ * scans may take from other readers is not the pool's business.
+ *
  * Retirement is separate, and goes by demand: the nth worker is needed while
  * there are enough reads in the pool to keep n workers half busy.  Going by the
  * time of a worker's last read would let a trickle keep it alive.
@@ -62,12 +76,9 @@
 
 /*
  * When to question a size that is new.  Halving a pool that is all needed
- * loses half a stint, 25 ms, and the same 1% applies.
+ * loses half a turn, 25 ms, and the same 1% applies.
  */
 #define FIRST_SHRINK_US (RETRY_COST_FACTOR * 25000)
-
-/* Steps that plainly pay come sooner than this, even on a disk that seeks. */
-#define GROWTH_OVER_US 100000
 
 /*
  * A limit is void once service time has moved by this factor.  Doubling the
@@ -84,6 +95,9 @@
  */
 #define SMALLEST_TRIAL_FACTOR 1.08
 
+/* Workers with a steady backlog lose less than a tenth of their time to wakeups. */
+#define STEADY_BUSY_SHARE 0.9
+
 /* A smaller rise in service time than this is not blamed on the device. */
 #define SLOWER_SERVICE_FACTOR 1.04
 
@@ -95,12 +109,6 @@
 
 /* Workers that are needed are busy at least half the time. */
 #define WORKERS_PER_READ 2
-
-/*
- * Looks at the CPUs come a few milliseconds apart.  This many span more than a
- * time slice or a stray process, and a small part of PGAIO_CROWDED_US.
- */
-#define CPU_CHECKS 8
 
 static bool
 has_backlog(const PgAioUsage *usage)
@@ -115,12 +123,6 @@ reads_on_offer(const PgAioUsage *usage)
 	return (usage->overflow_us + usage->busy_us + usage->backlog_us) / Max(usage->elapsed_us, 1);
 }
 
-static bool
-knows_limit(const PgAioPolicy *policy)
-{
-	return policy->grow.failures > 0;
-}
-
 static double
 needed_workers(const PgAioPolicy *policy)
 {
@@ -132,19 +134,6 @@ may_launch(const PgAioPolicy *policy, const PgAioSample *sample)
 {
 	return policy->size < sample->settings.max_workers &&
 		policy->now_us - policy->last_growth_us >= sample->settings.launch_interval_us;
-}
-
-/*
- * A size that suited scans alone may starve synchronous readers who come later.
- * Then trying fewer workers cannot wait for its turn.  It does wait for growth to
- * end, since scans begin with synchronous reads of their own.
- */
-static bool
-may_do_harm(const PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
-{
-	return policy->may_be_harmful && policy->size > sample->settings.min_workers &&
-		pgaio_usage_has_sync_readers(usage) &&
-		policy->now_us - policy->last_growth_us >= GROWTH_OVER_US;
 }
 
 static bool
@@ -200,10 +189,7 @@ measure_at(PgAioPolicy *policy, int target)
 	PgAioDecision *decision = &policy->decision;
 
 	if (target != decision->target)
-	{
 		policy->discard_reads = Max(target, decision->target);
-		policy->target_set_us = policy->now_us;
-	}
 	if (target > decision->target)
 		mark_needed(policy, target);
 	decision->target = target;
@@ -215,30 +201,63 @@ measure_at(PgAioPolicy *policy, int target)
 static void
 settle(PgAioPolicy *policy, int size)
 {
-	policy->in_trial = false;
+	policy->mode = policy->grow.failures > 0 ? PGAIO_POLICY_LIMITED : PGAIO_POLICY_OPEN;
 	policy->size = size;
-	if (policy->too_few + 1 >= size)
-		policy->too_few = 0;
 	measure_at(policy, size);
 }
 
 static void
-begin_trial(PgAioPolicy *policy, int challenger, const PgAioUsage *baseline)
+begin_trial(PgAioPolicy *policy, const PgAioSample *sample, int challenger, const PgAioUsage *baseline)
 {
 	bool		growing = challenger > policy->size;
 	PgAioTrial	trial = {
 		.incumbent = policy->size,
 		.challenger = challenger,
-		.eager = growing && !knows_limit(policy) && policy->harmful_size == 0,
+		.eager = growing && policy->mode == PGAIO_POLICY_OPEN,
+		.cpu_waits_known = sample->cpu_waits_known,
 		.baseline = *baseline,
 	};
 
 	policy->trial = trial;
-	policy->in_trial = true;
+	policy->mode = growing ? PGAIO_POLICY_TRYING_MORE : PGAIO_POLICY_TRYING_FEWER;
 	policy->decision.reason = growing ? PGAIO_POOL_GROWING : PGAIO_POOL_SHRINKING;
 	if (growing)
 		policy->last_growth_us = policy->now_us;
 	measure_at(policy, challenger);
+}
+
+/* What kept the larger size of a trial from paying? */
+static PgAioPoolReason
+find_limit(const PgAioUsage *small, const PgAioUsage *large)
+{
+	if (pgaio_usage_is_cpu_starved(small) || pgaio_usage_is_cpu_starved(large))
+		return PGAIO_POOL_CPU_SATURATED;
+	if (pgaio_usage_service_us(large) > SLOWER_SERVICE_FACTOR * pgaio_usage_service_us(small) &&
+		large->busy_us * small->elapsed_us > small->busy_us * large->elapsed_us)
+		return PGAIO_POOL_DEVICE_SATURATED;
+	return PGAIO_POOL_NO_GAIN;
+}
+
+static void
+learn_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *large, double cost_us)
+{
+	policy->mode = PGAIO_POLICY_LIMITED;
+	policy->limit_reason = find_limit(small, large);
+	policy->limit_service_us = pgaio_usage_service_us(small);
+
+	/* If the load fell meanwhile, the limit was shown only for what was left. */
+	policy->limit_on_offer = reads_on_offer(small) *
+		(1 - pgaio_usage_lost_us(large, small) / Max(large->elapsed_us, 1));
+	retry_later(&policy->grow, cost_us);
+}
+
+static void
+forget_limit(PgAioPolicy *policy)
+{
+	if (policy->mode == PGAIO_POLICY_LIMITED)
+		policy->mode = PGAIO_POLICY_OPEN;
+	policy->load_ran_out = false;
+	retry_afresh(&policy->grow, 0);
 }
 
 /*
@@ -246,63 +265,35 @@ begin_trial(PgAioPolicy *policy, int challenger, const PgAioUsage *baseline)
  *
  * Aim to double the reads in service.  Submitters serve some themselves when
  * the queue overflows, and a step that ignored those could be too small to
- * measure.  But stop a quarter above the mean number of reads on offer, and
- * halfway to a size that has done harm.  A last step to the maximum that is too
- * small to judge is too small to hurt, and is taken on trust.
+ * measure.  But stop a quarter above the mean number of reads on offer.  A last
+ * step to the maximum that is too small to judge is too small to hurt, and is
+ * taken on trust.
  */
 static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
 {
-	double		overflow = usage->overflow_us / usage->elapsed_us;
 	double		challenger = 2 * policy->size;
 
 	if (!has_backlog(usage) || policy->grow.wait_us > 0 ||
 		needed_workers(policy) <= policy->size || !may_launch(policy, sample))
 		return false;
 
-	/* Find a size that does no harm before looking for one in between. */
-	if (policy->harmful_size > 0 && may_do_harm(policy, sample, usage))
-		return false;
-
-	if (policy->harmful_size == 0 &&
-		sample->settings.max_workers < SMALLEST_TRIAL_FACTOR * policy->size)
+	if (sample->settings.max_workers < SMALLEST_TRIAL_FACTOR * policy->size)
 	{
+		forget_limit(policy);
 		settle(policy, sample->settings.max_workers);
-		retry_afresh(&policy->grow, 0);
 		policy->last_growth_us = policy->now_us;
 		policy->decision.reason = PGAIO_POOL_AT_MAXIMUM;
 		return true;
 	}
 
 	if (!pgaio_usage_is_cpu_starved(usage))
-		challenger += overflow;
+		challenger += usage->overflow_us / usage->elapsed_us;
 	challenger = Min(challenger, 1.25 * Max(reads_on_offer(usage), policy->size));
-	if (policy->harmful_size > policy->size + 1)
-		challenger = Min(challenger, (policy->size + policy->harmful_size) / 2);
-	else if (policy->harmful_size > 0)
-		challenger = policy->size + 1;
 	challenger = Min(ceil(challenger), sample->settings.max_workers);
 
-	begin_trial(policy, (int) challenger, usage);
+	begin_trial(policy, sample, (int) challenger, usage);
 	return true;
-}
-
-/* Record that going from the smaller size of a trial to the larger did not pay. */
-static void
-learn_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *large,
-			double cost_us)
-{
-	policy->limit_service_us = pgaio_usage_service_us(small);
-	policy->limit_on_offer = reads_on_offer(small);
-
-	if (pgaio_usage_is_cpu_starved(small) || pgaio_usage_is_cpu_starved(large))
-		policy->limit_reason = PGAIO_POOL_CPU_SATURATED;
-	else if (pgaio_usage_service_us(large) > SLOWER_SERVICE_FACTOR * policy->limit_service_us)
-		policy->limit_reason = PGAIO_POOL_DEVICE_SATURATED;
-	else
-		policy->limit_reason = PGAIO_POOL_NO_GAIN;
-
-	retry_later(&policy->grow, cost_us);
 }
 
 /* Why is the pool staying at its size, given this usage? */
@@ -314,40 +305,34 @@ reason_to_hold(const PgAioPolicy *policy, const PgAioSample *sample,
 		return PGAIO_POOL_KEEPING_UP;
 	if (policy->size == sample->settings.max_workers)
 		return PGAIO_POOL_AT_MAXIMUM;
-	return knows_limit(policy) ? policy->limit_reason : PGAIO_POOL_GROWING;
+	return policy->mode == PGAIO_POLICY_LIMITED ? policy->limit_reason : PGAIO_POOL_GROWING;
 }
 
-/* Has the size that a trial left us with yet to be tried against synchronous reads? */
-static void
-reconsider_harm(PgAioPolicy *policy, const PgAioTrial *trial, bool won)
+/* Did reads queue up for part of the time, and workers go without for another? */
+static bool
+is_unsteady(const PgAioUsage *usage, int workers)
 {
-	bool		had_readers = pgaio_usage_has_sync_readers(&trial->baseline) &&
-		pgaio_usage_has_sync_readers(&trial->challenger_usage);
+	return has_backlog(usage) && usage->busy_us < STEADY_BUSY_SHARE * workers * usage->elapsed_us &&
+		!pgaio_usage_is_cpu_starved(usage);
+}
 
-	if (trial->challenger > trial->incumbent)
-	{
-		/* A win at a glimpse is too brief to rule out harm. */
-		if (won && (trial->stints == 0 || !had_readers))
-			policy->may_be_harmful = true;
-		if (won)
-			policy->too_few = 0;
-	}
-	else if (won)
-		policy->may_be_harmful = true;
-	else if (trial->for_sync_readers)
-	{
-		/*
-		 * If the size does harm, try one in between.  Otherwise stop, even if
-		 * the readers left, or they could call one trial after another.
-		 */
-		policy->may_be_harmful = pgaio_trial_did_harm(trial) && trial->challenger + 1 < policy->size;
-		policy->too_few = policy->may_be_harmful ? trial->challenger : 0;
-	}
-	else
-	{
-		policy->may_be_harmful = !had_readers;
-		policy->too_few = 0;
-	}
+/*
+ * The smaller size has won a trial.  That shows a limit only if it had more to
+ * do than it could, and the larger had a steady load that either kept it busy or
+ * ran into something.  Otherwise the load may just have run out.  If that
+ * happens twice running, it is one whose backlog comes and goes.
+ */
+static void
+consider_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *large,
+			   bool growing, double cost_us)
+{
+	bool		shown = has_backlog(small) &&
+		!is_unsteady(large, Max(policy->trial.incumbent, policy->trial.challenger)) &&
+		(has_backlog(large) || find_limit(small, large) != PGAIO_POOL_NO_GAIN);
+
+	if (shown || (growing && policy->load_ran_out))
+		learn_limit(policy, small, large, cost_us);
+	policy->load_ran_out = !shown;
 }
 
 static void
@@ -356,41 +341,24 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	const PgAioTrial trial = policy->trial;
 	const PgAioUsage *winner = won ? &trial.challenger_usage : &trial.incumbent_usage;
 	const PgAioUsage *loser = won ? &trial.incumbent_usage : &trial.challenger_usage;
-	bool		growing = trial.challenger > trial.incumbent;
+	bool		growing = policy->mode == PGAIO_POLICY_TRYING_MORE;
 	double		cost_us = pgaio_usage_lost_us(loser, winner);
 
 	settle(policy, won ? trial.challenger : trial.incumbent);
-	reconsider_harm(policy, &trial, won);
 
 	if (growing && won)
 	{
 		/* Shrinking back would repeat this trial, and its cost. */
-		retry_afresh(&policy->grow, 0);
+		forget_limit(policy);
 		retry_afresh(&policy->shrink, Max(FIRST_SHRINK_US, RETRY_COST_FACTOR * cost_us));
-		policy->load_ran_out = false;
-		if (policy->size >= policy->harmful_size)
-			policy->harmful_size = 0;
 	}
 	else if (!growing && !won)
 		retry_later(&policy->shrink, cost_us);
 	else
 	{
-		int			larger = Max(trial.challenger, trial.incumbent);
-
-		/*
-		 * Without a backlog, the load may just have run out.  If that happens
-		 * twice running, it is one whose backlog comes and goes.
-		 */
-		if (has_backlog(winner) || (growing && policy->load_ran_out))
-			learn_limit(policy, winner, loser, cost_us);
-		policy->load_ran_out = !has_backlog(winner);
+		consider_limit(policy, winner, loser, growing, cost_us);
 		if (won)
 			retry_afresh(&policy->shrink, 0);
-
-		/* Between the two sizes there may be one that gains without harm. */
-		policy->harmful_size = pgaio_trial_did_harm(&trial) ? larger : 0;
-		if (policy->harmful_size > policy->size + 1)
-			retry_afresh(&policy->grow, 0);
 	}
 
 	if (!(growing && maybe_grow(policy, sample, winner)))
@@ -405,7 +373,7 @@ continue_trial(PgAioPolicy *policy, const PgAioSample *sample)
 	mark_needed(policy, Max(policy->trial.incumbent, policy->trial.challenger));
 
 	result = pgaio_trial_judge(&policy->trial, &policy->window);
-	if (result == PGAIO_TRIAL_NEXT_STINT)
+	if (result == PGAIO_TRIAL_NEXT_TURN)
 		measure_at(policy, pgaio_trial_size(&policy->trial));
 	else if (result != PGAIO_TRIAL_MEASURING)
 		end_trial(policy, sample, result == PGAIO_TRIAL_WON);
@@ -417,32 +385,26 @@ hold(PgAioPolicy *policy, const PgAioSample *sample)
 {
 	const PgAioUsage window = policy->window;
 	int			min_workers = sample->settings.min_workers;
+	bool		limited = policy->mode == PGAIO_POLICY_LIMITED;
 
 	policy->grow.wait_us -= sample->usage.elapsed_us;
 	policy->shrink.wait_us -= sample->usage.elapsed_us;
 
-	if (knows_limit(policy) ? !pgaio_usage_is_stint(&window, 0) :
-		!pgaio_usage_is_glimpse(&window, policy->size))
+	if (limited ? !pgaio_usage_fills_turn(&window, 0) :
+		!pgaio_usage_fills_first_look(&window, policy->size))
 		return;
 
-	if (knows_limit(policy) && limit_is_void(policy))
+	if (limited && limit_is_void(policy))
 	{
-		retry_afresh(&policy->grow, 0);
+		forget_limit(policy);
 		retry_afresh(&policy->shrink, FIRST_SHRINK_US);
 	}
-
-	if (policy->size == min_workers)
-		policy->may_be_harmful = false;
 
 	if (maybe_grow(policy, sample, &window))
 		return;
 
-	if (policy->size > min_workers &&
-		(policy->shrink.wait_us <= 0 || may_do_harm(policy, sample, &window)))
-	{
-		begin_trial(policy, Max(min_workers, (policy->too_few + policy->size + 1) / 2), &window);
-		policy->trial.for_sync_readers = may_do_harm(policy, sample, &window);
-	}
+	if (policy->size > min_workers && policy->shrink.wait_us <= 0)
+		begin_trial(policy, sample, Max(min_workers, (policy->size + 1) / 2), &window);
 	else
 	{
 		policy->decision.reason = reason_to_hold(policy, sample, &window);
@@ -466,7 +428,7 @@ relieve_stall(PgAioPolicy *policy, const PgAioSample *sample)
 	settle(policy, Min(2 * Max(policy->size, policy->decision.target),
 					   sample->settings.max_workers));
 	policy->last_growth_us = policy->last_progress_us = policy->now_us;
-	retry_afresh(&policy->grow, 0);
+	forget_limit(policy);
 	retry_afresh(&policy->shrink, 0);
 }
 
@@ -474,12 +436,7 @@ relieve_stall(PgAioPolicy *policy, const PgAioSample *sample)
 static bool
 is_representative(PgAioPolicy *policy, const PgAioSample *sample)
 {
-	if (sample->usage.idle_us > PAUSE_US)
-		return false;
-
-	/* If the workers never come, a trial has to be able to fail. */
-	if (sample->running < policy->decision.target &&
-		policy->now_us - policy->target_set_us < PGAIO_LOAD_OVER_US)
+	if (sample->usage.idle_us > PAUSE_US || sample->running < policy->decision.target)
 		return false;
 
 	if (policy->discard_reads > 0)
@@ -491,6 +448,23 @@ is_representative(PgAioPolicy *policy, const PgAioSample *sample)
 	return true;
 }
 
+/* A load that has ended, or become a trickle, can settle no trial. */
+static void
+note_pause(PgAioPolicy *policy, double idle_us)
+{
+	bool		in_trial = pgaio_policy_is_in_trial(policy);
+
+	if (in_trial)
+		policy->trial.paused_us += idle_us;
+	if ((in_trial ? policy->trial.paused_us : idle_us) < PGAIO_LOAD_OVER_US)
+		return;
+
+	if (policy->mode == PGAIO_POLICY_TRYING_FEWER)
+		retry_later(&policy->shrink, 0);
+	settle(policy, policy->size);
+	policy->decision.reason = PGAIO_POOL_KEEPING_UP;
+}
+
 static void
 adapt(PgAioPolicy *policy, const PgAioSample *sample)
 {
@@ -499,20 +473,18 @@ adapt(PgAioPolicy *policy, const PgAioSample *sample)
 	if (usage->reads > 0)
 		policy->last_progress_us = policy->now_us;
 
-	if (usage->idle_us >= PGAIO_LOAD_OVER_US)
-		settle(policy, policy->size);
-	else if (has_backlog(usage) && usage->idle_us <= PAUSE_US)
+	if (usage->idle_us > PAUSE_US)
+		note_pause(policy, usage->idle_us);
+	else if (has_backlog(usage))
 		policy->last_backlog_us = policy->now_us;
 
 	/* A limit belongs to the load that ran into it. */
 	if (policy->now_us - policy->last_backlog_us >= PGAIO_LOAD_OVER_US)
 	{
-		if (knows_limit(policy))
+		if (policy->grow.failures > 0)
 			retry_afresh(&policy->shrink, FIRST_SHRINK_US);
-		retry_afresh(&policy->grow, 0);
-		policy->harmful_size = 0;
-		policy->load_ran_out = false;
-		if (!policy->in_trial)
+		forget_limit(policy);
+		if (!pgaio_policy_is_in_trial(policy))
 			policy->decision.reason = PGAIO_POOL_KEEPING_UP;
 	}
 
@@ -522,37 +494,11 @@ adapt(PgAioPolicy *policy, const PgAioSample *sample)
 	{
 		pgaio_usage_add(&policy->window, usage);
 		policy->decision.basis = policy->window;
-		if (policy->in_trial)
+		if (pgaio_policy_is_in_trial(policy))
 			continue_trial(policy, sample);
 		else
 			hold(policy, sample);
 	}
-}
-
-/*
- * A worker on an otherwise idle CPU takes copying and checksums off a scan, but
- * on a busy one it only adds a switch.  Workers can tell which only while they
- * get reads, so a finding that the CPUs are crowded has to lapse.
- */
-static void
-look_for_spare_cpu(PgAioPolicy *policy, const PgAioSample *sample)
-{
-	policy->decision.crowded_us = 0;
-
-	if (policy->now_us < policy->crowded_until_us)
-		return;
-
-	policy->cpu_checks += sample->cpu_checks;
-	policy->cpu_crowded += sample->cpu_crowded;
-	if (policy->cpu_checks < CPU_CHECKS)
-		return;
-
-	if (policy->cpu_crowded > policy->cpu_checks / 2)
-	{
-		policy->decision.crowded_us = PGAIO_CROWDED_US;
-		policy->crowded_until_us = policy->now_us + PGAIO_CROWDED_US;
-	}
-	policy->cpu_checks = policy->cpu_crowded = 0;
 }
 
 /* Lower the number of workers to keep, as their idle timeouts run out. */
@@ -580,13 +526,13 @@ retire(PgAioPolicy *policy, const PgAioPolicySettings *settings)
 static void
 obey_bounds(PgAioPolicy *policy, const PgAioPolicySettings *settings)
 {
-	int			other = policy->in_trial ? policy->trial.challenger : policy->size;
+	int			other = pgaio_policy_is_in_trial(policy) ? policy->trial.challenger : policy->size;
 
 	if (Min(policy->size, other) < settings->min_workers ||
 		Max(policy->size, other) > settings->max_workers)
 	{
 		settle(policy, Max(settings->min_workers, Min(policy->size, settings->max_workers)));
-		retry_afresh(&policy->grow, 0);
+		forget_limit(policy);
 	}
 	policy->decision.keep = Min(policy->decision.keep, settings->max_workers);
 }
@@ -608,6 +554,7 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 	const PgAioPolicySettings *settings = &sample->settings;
 	const PgAioUsage *usage = &sample->usage;
 	PgAioDecision *decision = &policy->decision;
+	int			old_target = decision->target;
 
 	Assert(settings->min_workers >= 1);
 	Assert(settings->min_workers <= settings->max_workers);
@@ -619,7 +566,6 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 
 	decision->basis = *usage;
 	obey_bounds(policy, settings);
-	look_for_spare_cpu(policy, sample);
 
 	if (settings->min_workers == settings->max_workers)
 		decision->reason = PGAIO_POOL_FIXED;
@@ -632,7 +578,12 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 
 	retire(policy, settings);
 
-	if (!knows_limit(policy) && policy->size < settings->max_workers &&
+	/* A trial takes turns, so it goes in both directions. */
+	if (decision->target != old_target &&
+		(decision->reason == PGAIO_POOL_GROWING || decision->reason == PGAIO_POOL_SHRINKING))
+		decision->reason = decision->target > old_target ? PGAIO_POOL_GROWING : PGAIO_POOL_SHRINKING;
+
+	if (policy->grow.failures == 0 && policy->size < settings->max_workers &&
 		(has_backlog(usage) || usage->idle_us > PAUSE_US))
 		decision->busy_sample_us = EAGER_SAMPLE_US;
 	else
@@ -645,14 +596,10 @@ pgaio_policy_decide(PgAioPolicy *policy, const PgAioSample *sample)
 	return *decision;
 }
 
-/*
- * Would the other runnable tasks fill the CPUs by themselves?  Workers are left
- * out, or a few of them sharing one idle CPU would seem to show that none is.
- */
 bool
-pgaio_policy_is_crowded(double cpus, double runnable, double runnable_workers)
+pgaio_policy_is_in_trial(const PgAioPolicy *policy)
 {
-	return rint(runnable - runnable_workers) >= cpus;
+	return policy->mode == PGAIO_POLICY_TRYING_MORE || policy->mode == PGAIO_POLICY_TRYING_FEWER;
 }
 
 const char *
@@ -680,6 +627,8 @@ pgaio_policy_reason_name(PgAioPoolReason reason)
 			return "at the maximum";
 		case PGAIO_POOL_STALLED:
 			return "stalled";
+		case PGAIO_POOL_CANNOT_START:
+			return "cannot start workers";
 	}
 
 	return "unknown";

@@ -36,8 +36,10 @@
 #include "port/atomics.h"
 #include "port/pg_bitutils.h"
 #include "storage/aio_internal.h"
+#include "storage/io_worker_history.h"
+#include "storage/io_worker_launch.h"
+#include "storage/io_worker_measure.h"
 #include "storage/io_worker_pool.h"
-#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
@@ -83,14 +85,8 @@ typedef struct PgAioPool
 	/* Whoever moves this forward runs the policy. */
 	pg_atomic_uint64 next_tick_ns;
 
-	/* The decision's target, for the postmaster to read without the lock. */
-	pg_atomic_uint32 target;
-
 	/* When the policy last saw reads. */
 	pg_atomic_uint64 last_load_ns;
-
-	/* Until when large reads are better off with their issuers. */
-	pg_atomic_uint64 crowded_until_ns;
 
 	int64		idle_tick_ns;	/* when to tick even if no read completes */
 	int			min_workers;
@@ -100,6 +96,7 @@ typedef struct PgAioPool
 	int			peak;
 	uint32		starts;
 	uint32		exits;
+	uint32		failures_at_join;	/* of launches, when a worker last came */
 
 	PgAioPolicy policy;
 } PgAioPool;
@@ -158,9 +155,7 @@ decide(int64 now_ns, PgAioSample *sample)
 	pool->min_workers = sample->settings.min_workers;
 	pool->idle_tick_ns = now_ns + (int64) decision.idle_sample_us * NS_PER_US;
 	pg_atomic_write_u64(&pool->next_tick_ns, now_ns + (int64) decision.busy_sample_us * NS_PER_US);
-	pg_atomic_write_u32(&pool->target, decision.target);
-	if (decision.crowded_us > 0)
-		pg_atomic_write_u64(&pool->crowded_until_ns, now_ns + (int64) decision.crowded_us * NS_PER_US);
+	pgaio_launch_set_target(decision.target);
 	if (sample->usage.reads > 0)
 		pg_atomic_write_u64(&pool->last_load_ns, now_ns);
 	rank_members();
@@ -170,7 +165,7 @@ size_t
 pgaio_pool_shmem_size(void)
 {
 	return add_size(CACHELINEALIGN(sizeof(PgAioPool)) + pgaio_history_shmem_size() +
-					pgaio_launch_shmem_size() + pgaio_tablespace_shmem_size(),
+					pgaio_launch_shmem_size(),
 					pgaio_measure_shmem_size());
 }
 
@@ -182,7 +177,6 @@ pgaio_pool_shmem_init(void)
 	pgaio_history_shmem_init();
 	pgaio_launch_shmem_init();
 	pgaio_measure_shmem_init();
-	pgaio_tablespace_shmem_init();
 
 	pool = ShmemInitStruct("AioWorkerPool", sizeof(PgAioPool), &found);
 	if (!found)
@@ -192,8 +186,6 @@ pgaio_pool_shmem_init(void)
 
 		memset(pool, 0, sizeof(*pool));
 		pg_atomic_init_u64(&pool->next_tick_ns, 0);
-		pg_atomic_init_u32(&pool->target, 0);
-		pg_atomic_init_u64(&pool->crowded_until_ns, now_ns);
 		pg_atomic_init_u64(&pool->last_load_ns, now_ns - PGAIO_LOAD_OVER_US * NS_PER_US);
 		pgaio_policy_init(&pool->policy);
 		decide(now_ns, &sample);
@@ -217,40 +209,22 @@ leave(void)
 	rank_members();
 }
 
-/* on_shmem_exit() callback, for a worker that does not get to leave in order. */
-static void
-pgaio_pool_die(int code, Datum arg)
-{
-	PgAioWorkerSet wakeups;
-
-	if (self == 0 && !self_serving)
-		return;
-
-	LWLockAcquire(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE);
-	stop_serving();
-	if (self != 0)
-		leave();
-	wakeups = dispatch(pgaio_clock_ns(), 1);
-	LWLockRelease(AioWorkerSubmissionQueueLock);
-
-	pgaio_pool_wake(wakeups);
-}
-
 static uint64
 worker_reads(ProcNumber proc)
 {
-	return pgaio_measure_proc_total(proc, PGAIO_COUNT_READS + PGAIO_ROUTE_WORKER);
+	return pgaio_measure_proc_total(proc, PGAIO_COUNT_WORKER_READS);
 }
 
 static uint64
 worker_service_ns(ProcNumber proc)
 {
-	return pgaio_measure_proc_total(proc, PGAIO_COUNT_SERVICE_NS + PGAIO_ROUTE_WORKER);
+	return pgaio_measure_proc_total(proc, PGAIO_COUNT_WORKER_NS);
 }
 
 /*
  * Join the pool as a worker, and return our id.  Wakeups that the new ranks
- * call for are left to our first pgaio_pool_next_step().
+ * call for are left to our first pgaio_pool_next_step().  However the worker
+ * exits, it must first call that until it is told to.
  */
 int
 pgaio_pool_join(void)
@@ -264,8 +238,6 @@ pgaio_pool_join(void)
 	PgAioWorkerSet displaced;
 	int			id;
 
-	on_shmem_exit(pgaio_pool_die, 0);
-
 	LWLockAcquire(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE);
 
 	if (pg_popcount32(pool->members) == MAX_IO_WORKERS)
@@ -276,6 +248,7 @@ pgaio_pool_join(void)
 	pool->workers[id] = member;
 	pool->members |= self;
 	pool->starts++;
+	pool->failures_at_join = pgaio_launch_failures();
 	pool->peak = Max(pool->peak, pg_popcount32(pool->members));
 
 	/* A worker that we push out of the core has to start its timer. */
@@ -291,15 +264,6 @@ pgaio_pool_join(void)
 	pgaio_pool_tick(true);
 
 	return id;
-}
-
-/* Takes no lock, so this is an estimate. */
-int
-pgaio_pool_awake_workers(void)
-{
-	volatile PgAioPool *shared = pool;
-
-	return pg_popcount32(shared->members & ~shared->idle);
 }
 
 /* May reads be queued?  The caller holds the lock. */
@@ -354,7 +318,7 @@ pgaio_pool_next_step(int64 now_ns, bool leaving, PgAioWorkerSet *wakeups, long *
 	/* We may have been woken for a read that is no longer ours to serve. */
 	if (was_chosen)
 		pgaio_count(PGAIO_COUNT_WASTED_WAKEUPS, 1);
-	self_slept = true;
+	self_slept = self != 0;
 	pool->idle |= self;
 	*wakeups = dispatch(now_ns, 1);
 
@@ -411,13 +375,13 @@ pgaio_pool_tick(bool force)
 	LWLockAcquire(AioWorkerSubmissionQueueLock, LW_EXCLUSIVE);
 
 	old_target = pool->policy.decision.target;
-	was_in_trial = pool->policy.in_trial;
+	was_in_trial = pgaio_policy_is_in_trial(&pool->policy);
 	wakeups = pool->core;
 	pgaio_measure_sample(now_ns, totals, &sample);
 	decide(now_ns, &sample);
 	need_launch = pool->policy.decision.target > Max(old_target, sample.running);
 
-	if (pool->policy.decision.target != old_target || (was_in_trial && !pool->policy.in_trial))
+	if (pool->policy.decision.target != old_target || (was_in_trial && !pgaio_policy_is_in_trial(&pool->policy)))
 		pgaio_history_record(now_ns, old_target, &pool->policy.decision);
 
 	/*
@@ -464,21 +428,6 @@ pgaio_pool_wait_one(PgAioHandle *ioh, uint64 ref_generation)
 	ConditionVariableCancelSleep();
 }
 
-/* Takes no lock, and so is safe in the postmaster. */
-int
-pgaio_pool_target(void)
-{
-	return pg_atomic_read_u32(&pool->target);
-}
-
-/* Would a worker have a CPU to itself, as far as we know? */
-bool
-pgaio_pool_has_spare_cpu(void)
-{
-	return !pgaio_clock_before(pgaio_clock_ns(), pg_atomic_read_u64(&pool->crowded_until_ns),
-							   PGAIO_CROWDED_US * NS_PER_US);
-}
-
 /* Takes no lock, so that monitoring cannot hold up IO. */
 void
 pgaio_pool_status(PgAioPoolStatus *status)
@@ -490,7 +439,7 @@ pgaio_pool_status(PgAioPoolStatus *status)
 
 	status->running = pg_popcount32(shared->members);
 	status->active = pg_popcount32(shared->active);
-	status->target = pgaio_pool_target();
+	status->target = pgaio_launch_target();
 	status->peak = shared->peak;
 	status->min_workers = settings.min_workers;
 	status->max_workers = settings.max_workers;
@@ -499,17 +448,12 @@ pgaio_pool_status(PgAioPoolStatus *status)
 	status->exits = shared->exits;
 	status->failed_launches = pgaio_launch_failures();
 
-	/*
-	 * Nothing runs the policy while the pool has no reads, so it cannot say
-	 * why.
-	 */
-	if (reason != PGAIO_POOL_FIXED && shared->depth + shared->serving == 0)
-	{
-		if (i64abs(quiet_ns) >= PGAIO_LOAD_OVER_US * NS_PER_US)
-			reason = PGAIO_POOL_IDLE;
-		else if (quiet_ns >= PGAIO_STEADY_SAMPLE_US * NS_PER_US && !pgaio_pool_has_spare_cpu())
-			reason = PGAIO_POOL_CPU_SATURATED;
-	}
+	/* The policy knows nothing of fork(), and does not run without reads. */
+	if (status->running < status->target && status->failed_launches != shared->failures_at_join)
+		reason = PGAIO_POOL_CANNOT_START;
+	else if (reason != PGAIO_POOL_FIXED && shared->depth + shared->serving == 0 &&
+			 i64abs(quiet_ns) >= PGAIO_LOAD_OVER_US * NS_PER_US)
+		reason = PGAIO_POOL_IDLE;
 	status->reason = pgaio_policy_reason_name(reason);
 }
 

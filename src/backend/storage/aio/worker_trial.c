@@ -3,7 +3,7 @@
  * worker_trial.c
  *	  AIO - finding out which of two pool sizes is better
  *
- * A trial runs the challenger (C) and the incumbent (I) for one stint each in
+ * A trial runs the challenger (C) and the incumbent (I) for one turn each in
  * every round.  The order alternates, so that a drifting load favors neither,
  * and each round is twice as long as the last, so that a plain difference is
  * settled early and only a small one takes long:
@@ -45,37 +45,23 @@
 #define CPU_STARVED_FACTOR 5
 
 /*
- * A first-round stint.  Counting n independent completions has a relative
+ * A first-round turn.  Counting n independent completions has a relative
  * error of 1/sqrt(n), here 9%, which shows a halved or doubled throughput at
  * once; all rounds together bring it below GAIN_TO_GROW.  Fast devices need a
  * floor on time as well, to span many of the scheduler's time slices.
  */
-#define STINT_READS 128
-#define STINT_US 50000
+#define TURN_READS 128
+#define TURN_US 50000
 #define ROUNDS 3
 
 /* Completions closer together than this share their luck with the scheduler. */
 #define INDEPENDENT_US 1000
 
-/* A glimpse has two reads a worker, and enough to have a meaningful mean. */
-#define GLIMPSE_READS 8
+/* A first look has two reads a worker, and enough to have a meaningful mean. */
+#define FIRST_LOOK_READS 8
 
-/*
- * Someone waits out every synchronous read, whereas scans have look-ahead to
- * cushion them.  So slowing the former by 10% has to speed the latter by nearly
- * half, GAIN_TO_GROW included.
- */
-#define SYNC_WEIGHT 3
-
-/*
- * Harm comes as the device fills, and so mostly from the last workers of a step,
- * while the gain comes from the first.  If it rises evenly, the last does twice
- * the mean.  A step that cannot bear that is better taken in smaller ones.
- */
-#define LONG_STEP_FACTOR 2
-
-/* With fewer synchronous reads than this, their mean latency is mostly noise. */
-#define MIN_SYNC_READS 16
+/* Less of a rise in the reads at the device than this is no rise at all. */
+#define DEEPER (2 * GAIN_TO_GROW)
 
 void
 pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage)
@@ -88,34 +74,22 @@ pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage)
 	sum->reads += usage->reads;
 	sum->service_us += usage->service_us;
 	sum->overflow_us += usage->overflow_us;
-	sum->sync_reads += usage->sync_reads;
-	sum->sync_us += usage->sync_us;
-}
-
-/* Was someone in a synchronous read for enough of the time to sway a trial? */
-bool
-pgaio_usage_has_sync_readers(const PgAioUsage *usage)
-{
-	return SYNC_WEIGHT * usage->sync_us >= usage->elapsed_us;
 }
 
 /* Is this enough to tell a large effect from none? */
 bool
-pgaio_usage_is_glimpse(const PgAioUsage *usage, int workers)
+pgaio_usage_fills_first_look(const PgAioUsage *usage, int workers)
 {
-	if (pgaio_usage_has_sync_readers(usage) && usage->sync_reads < MIN_SYNC_READS)
-		return pgaio_usage_is_stint(usage, 0);
-
-	return usage->reads >= Max(GLIMPSE_READS, 2 * workers) &&
+	return usage->reads >= Max(FIRST_LOOK_READS, 2 * workers) &&
 		usage->elapsed_us >= INDEPENDENT_US;
 }
 
 /* Is this enough for one side of the given round? */
 bool
-pgaio_usage_is_stint(const PgAioUsage *usage, int round)
+pgaio_usage_fills_turn(const PgAioUsage *usage, int round)
 {
-	return usage->reads >= (STINT_READS << round) &&
-		usage->elapsed_us >= (STINT_US << round);
+	return usage->reads >= (TURN_READS << round) &&
+		usage->elapsed_us >= (TURN_US << round);
 }
 
 /* Did the workers wait for a CPU more than they did anything else? */
@@ -145,62 +119,46 @@ servers(const PgAioUsage *usage, int workers)
 	return workers + usage->overflow_us / Max(usage->elapsed_us, 1);
 }
 
+/* The mean number of reads that workers were serving. */
 static double
-sync_latency_us(const PgAioUsage *usage)
+with_workers(const PgAioUsage *usage)
 {
-	return Max(usage->sync_us, 1) / Max(usage->sync_reads, 1);
+	return Max(usage->service_us - usage->overflow_us, 1) / Max(usage->elapsed_us, 1);
+}
+
+/* The mean number that anyone was, by Little's law. */
+static double
+at_device(const PgAioUsage *usage)
+{
+	return throughput(usage) * pgaio_usage_service_us(usage);
 }
 
 /*
- * What the larger size costs those who read synchronously, in proportion.  It
- * counts in full if there is always someone doing so.  Latency is used rather
- * than throughput, because their demand is not ours to measure.
- */
-static double
-harm_to_others(const PgAioUsage *small, const PgAioUsage *large)
-{
-	double		readers;
-	double		slowdown;
-
-	if (Min(small->sync_reads, large->sync_reads) < MIN_SYNC_READS)
-		return 0;
-
-	readers = (small->sync_us + large->sync_us) /
-		Max(small->elapsed_us + large->elapsed_us, 1);
-
-	slowdown = sync_latency_us(large) / sync_latency_us(small);
-
-	/* More workers cannot speed them up, so that would be noise. */
-	return SYNC_WEIGHT * Min(readers, 1) * log(Max(slowdown, 1));
-}
-
-/*
- * What the larger size gains for the pool's own reads.
+ * What the larger size gains.
  *
  * Throughput also moves when queries come and go.  But if service time rose
  * in step with the number of servers, the device did no more than before, and
  * whatever throughput we gained was not the new workers' doing.
+ *
+ * Nor does throughput show anything if the device got no more reads at once
+ * than before, because submitters served fewer.  What the workers took over
+ * from them is then a gain, unless it only took their CPU time too.
  */
 static double
-gain(const PgAioUsage *small, int small_size,
-	 const PgAioUsage *large, int large_size)
+gain(const PgAioTrial *trial, const PgAioUsage *small, const PgAioUsage *large)
 {
-	double		observed = throughput(large) / throughput(small);
-	double		possible;
+	int			small_size = Min(trial->incumbent, trial->challenger);
+	int			large_size = Max(trial->incumbent, trial->challenger);
+	double		slower = log(pgaio_usage_service_us(large) / pgaio_usage_service_us(small));
+	double		observed = log(throughput(large) / throughput(small));
+	double		possible = log(servers(large, large_size) / servers(small, small_size)) - slower;
 
-	possible = servers(large, large_size) / servers(small, small_size) *
-		pgaio_usage_service_us(small) / pgaio_usage_service_us(large);
+	if (log(at_device(large) / at_device(small)) < DEEPER &&
+		trial->cpu_waits_known &&
+		!pgaio_usage_is_cpu_starved(small) && !pgaio_usage_is_cpu_starved(large))
+		return log(with_workers(large) / with_workers(small)) - Max(slower, 0);
 
-	return log(Min(observed, possible));
-}
-
-/* What the larger size is worth, all told. */
-static double
-worth(const PgAioUsage *small, int small_size,
-	  const PgAioUsage *large, int large_size)
-{
-	return gain(small, small_size, large, large_size) -
-		(large_size > small_size + 1 ? LONG_STEP_FACTOR : 1) * harm_to_others(small, large);
+	return Min(observed, possible);
 }
 
 /* Two standard errors of a gain, if completions arrive at random. */
@@ -212,28 +170,19 @@ margin(const PgAioUsage *a, const PgAioUsage *b)
 }
 
 /*
- * Is the device so far from full that a glimpse will do?  That is so when the
+ * Is the device so far from full that a first look will do?  That is so when the
  * challenger gets at least half of the most that it could.  This lets the pool
  * double every few service times when a load arrives.
  */
 static bool
-wins_at_a_glimpse(const PgAioTrial *trial, const PgAioUsage *window)
+wins_at_first_look(const PgAioTrial *trial, const PgAioUsage *window)
 {
 	const PgAioUsage *baseline = &trial->baseline;
 
-	/*
-	 * If synchronous reads got faster by more than noise, something else held
-	 * the baseline back, such as the hints of scans that have just yielded.
-	 */
-	if (pgaio_usage_has_sync_readers(baseline) && pgaio_usage_has_sync_readers(window) &&
-		sync_latency_us(window) < (1 - 1 / sqrt(MIN_SYNC_READS)) * sync_latency_us(baseline))
-		return false;
-
-	return pgaio_usage_is_glimpse(window, trial->challenger) &&
+	return pgaio_usage_fills_first_look(window, trial->challenger) &&
 		!pgaio_usage_is_cpu_starved(baseline) &&
 		!pgaio_usage_is_cpu_starved(window) &&
-		gain(baseline, trial->incumbent, window, trial->challenger) -
-		harm_to_others(baseline, window) >
+		gain(trial, baseline, window) >
 		Max(GAIN_TO_GROW, log(servers(window, trial->challenger) /
 							  servers(baseline, trial->incumbent)) / 2);
 }
@@ -244,7 +193,7 @@ judge_rounds(const PgAioTrial *trial)
 {
 	const PgAioUsage *incumbent = &trial->incumbent_usage;
 	const PgAioUsage *challenger = &trial->challenger_usage;
-	bool		last = trial->stints == 2 * ROUNDS;
+	bool		last = trial->turns == 2 * ROUNDS;
 	bool		starved = pgaio_usage_is_cpu_starved(incumbent) ||
 		pgaio_usage_is_cpu_starved(challenger);
 	int			factor = starved ? CPU_STARVED_FACTOR : 1;
@@ -253,19 +202,16 @@ judge_rounds(const PgAioTrial *trial)
 
 	if (trial->challenger > trial->incumbent)
 	{
-		surplus = worth(incumbent, trial->incumbent, challenger, trial->challenger) -
-			factor * GAIN_TO_GROW;
+		surplus = gain(trial, incumbent, challenger) - factor * GAIN_TO_GROW;
 
-		/* A real gain that harm all but cancels is worth a longer look. */
-		if (surplus <= (pgaio_trial_did_harm(trial) ? -doubt / 4 : 0))
+		if (surplus <= 0)
 			return PGAIO_TRIAL_LOST;
 		if (last || (!starved && surplus > (trial->eager ? doubt / 4 : doubt)))
 			return PGAIO_TRIAL_WON;
 	}
 	else
 	{
-		surplus = worth(challenger, trial->challenger, incumbent, trial->incumbent) -
-			factor * GAIN_TO_STAY;
+		surplus = gain(trial, challenger, incumbent) - factor * GAIN_TO_STAY;
 
 		if (surplus > doubt)
 			return PGAIO_TRIAL_LOST;
@@ -273,49 +219,37 @@ judge_rounds(const PgAioTrial *trial)
 			return PGAIO_TRIAL_WON;
 	}
 
-	return PGAIO_TRIAL_NEXT_STINT;
+	return PGAIO_TRIAL_NEXT_TURN;
 }
 
 /* Which size has its turn? */
 int
 pgaio_trial_size(const PgAioTrial *trial)
 {
-	return (trial->stints + 1) / 2 % 2 == 0 ? trial->challenger : trial->incumbent;
+	return (trial->turns + 1) / 2 % 2 == 0 ? trial->challenger : trial->incumbent;
 }
 
 /*
- * Consider what the current stint has measured so far.  On
- * PGAIO_TRIAL_NEXT_STINT the caller starts a new window, at pgaio_trial_size().
+ * Consider what the current turn has measured so far.  On
+ * PGAIO_TRIAL_NEXT_TURN the caller starts a new window, at pgaio_trial_size().
  */
 PgAioTrialResult
 pgaio_trial_judge(PgAioTrial *trial, const PgAioUsage *window)
 {
-	if (trial->eager && trial->stints == 0 && wins_at_a_glimpse(trial, window))
+	if (trial->eager && trial->turns == 0 && wins_at_first_look(trial, window))
 	{
 		trial->challenger_usage = *window;
 		return PGAIO_TRIAL_WON;
 	}
 
-	if (!pgaio_usage_is_stint(window, trial->stints / 2))
+	if (!pgaio_usage_fills_turn(window, trial->turns / 2))
 		return PGAIO_TRIAL_MEASURING;
 
 	pgaio_usage_add(pgaio_trial_size(trial) == trial->challenger ?
 					&trial->challenger_usage : &trial->incumbent_usage,
 					window);
 
-	return ++trial->stints % 2 == 0 ? judge_rounds(trial) : PGAIO_TRIAL_NEXT_STINT;
-}
-
-/* Was a finished trial's larger size faster, but at too great a cost to others? */
-bool
-pgaio_trial_did_harm(const PgAioTrial *trial)
-{
-	bool		growing = trial->challenger > trial->incumbent;
-	const PgAioUsage *small = growing ? &trial->incumbent_usage : &trial->challenger_usage;
-	const PgAioUsage *large = growing ? &trial->challenger_usage : &trial->incumbent_usage;
-
-	return log(throughput(large) / throughput(small)) > 2 * GAIN_TO_GROW &&
-		harm_to_others(small, large) > GAIN_TO_GROW;
+	return ++trial->turns % 2 == 0 ? judge_rounds(trial) : PGAIO_TRIAL_NEXT_TURN;
 }
 
 /* How much time would have been saved at the other throughput? */

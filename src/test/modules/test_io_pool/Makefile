@@ -5,7 +5,6 @@ PGFILEDESC = "test_io_pool - test code for the IO worker pool"
 MODULE_big = test_io_pool
 OBJS = \
 	$(WIN32RES) \
-	pool_state.o \
 	test_io_pool.o
 
 EXTENSION = test_io_pool
@@ -14,14 +13,14 @@ DATA = test_io_pool--1.0.sql
 EXTRA_INSTALL = \
 	contrib/pg_buffercache \
 	src/test/modules/injection_points \
-	src/test/modules/test_aio
+	src/test/modules/test_aio \
+	src/test/modules/test_slow_io
 
 REGRESS = settings
 TAP_TESTS = 1
 
 POLICY_OBJS = worker_policy.o worker_trial.o
-SIM_OBJS = io_pool_sim.o sim_model.o
-EXTRA_CLEAN = io_pool_sim$(X) io_policy_fuzz$(X) io_policy_fuzz.o $(SIM_OBJS) $(POLICY_OBJS)
+EXTRA_CLEAN = io_policy_fuzz$(X) io_policy_fuzz.o $(POLICY_OBJS)
 
 export enable_injection_points
 
@@ -30,13 +29,10 @@ top_builddir = ../../../..
 include $(top_builddir)/src/Makefile.global
 include $(top_srcdir)/contrib/contrib-global.mk
 
-all: io_pool_sim$(X) io_policy_fuzz$(X)
+all: io_policy_fuzz$(X)
 
 $(POLICY_OBJS): %.o: $(top_srcdir)/src/backend/storage/aio/%.c
 	$(CC) $(CFLAGS) -DFRONTEND $(CPPFLAGS) -c $< -o $@
-
-io_pool_sim$(X): $(SIM_OBJS) $(POLICY_OBJS)
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(LIBS) -o $@
 
 io_policy_fuzz$(X): io_policy_fuzz.o $(POLICY_OBJS)
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(LIBS) -o $@

@@ -76,6 +76,7 @@ main(int argc, char **argv)
 	for (int step = 0; step < STEPS; step++)
 	{
 		PgAioDecision decision;
+		int			old_target;
 
 		/* Start again at times, or the clock would soon be all jumps. */
 		if (step % 1000 == 0)
@@ -95,13 +96,11 @@ main(int argc, char **argv)
 		usage->reads = amount(100, oddity);
 		usage->service_us = amount(200000, oddity);
 		usage->overflow_us = amount(10000, oddity);
-		usage->sync_reads = amount(100, oddity);
-		usage->sync_us = amount(20000, oddity);
 		sample.oldest_wait_us = amount(1000000, oddity);
-		sample.cpu_checks = amount(4, oddity);
-		sample.cpu_crowded = amount(4, oddity);
+		sample.cpu_waits_known = one_in(2);
 		sample.running = one_in(10) ? 0 : policy.decision.keep;
 
+		old_target = policy.decision.target;
 		decision = pgaio_policy_decide(&policy, &sample);
 		reasons |= 1 << decision.reason;
 
@@ -114,6 +113,10 @@ main(int argc, char **argv)
 			  decision.idle_sample_us < 2000.0 * INT_MAX))
 			pg_fatal("step %d: next sample is due in %g or %g us",
 					 step, decision.busy_sample_us, decision.idle_sample_us);
+		if ((decision.target > old_target && decision.reason == PGAIO_POOL_SHRINKING) ||
+			(decision.target < old_target && decision.reason == PGAIO_POOL_GROWING))
+			pg_fatal("step %d: resized from %d to %d: %s", step, old_target, decision.target,
+					 pgaio_policy_reason_name(decision.reason));
 		if (fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW))
 			pg_fatal("step %d: floating-point exception", step);
 	}

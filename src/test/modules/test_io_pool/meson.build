@@ -1,7 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
 test_io_pool_sources = files(
-  'pool_state.c',
   'test_io_pool.c',
 )
 
@@ -22,25 +21,18 @@ test_install_data += files(
   'test_io_pool--1.0.sql',
 )
 
-io_policy_sources = files(
-  '../../../backend/storage/aio/worker_policy.c',
-  '../../../backend/storage/aio/worker_trial.c',
+io_policy_fuzz = executable('io_policy_fuzz',
+  files(
+    'io_policy_fuzz.c',
+    '../../../backend/storage/aio/worker_policy.c',
+    '../../../backend/storage/aio/worker_trial.c',
+  ),
+  c_args: ['-DFRONTEND'],
+  dependencies: [frontend_code],
+  kwargs: default_bin_args + {
+    'install': false,
+  },
 )
-
-io_policy_programs = []
-foreach name, sources : {
-    'io_pool_sim': files('io_pool_sim.c', 'sim_model.c'),
-    'io_policy_fuzz': files('io_policy_fuzz.c'),
-  }
-  io_policy_programs += executable(name,
-    sources, io_policy_sources,
-    c_args: ['-DFRONTEND'],
-    dependencies: [frontend_code],
-    kwargs: default_bin_args + {
-      'install': false,
-    },
-  )
-endforeach
 
 tests += {
   'name': 'test_io_pool',
@@ -60,13 +52,10 @@ tests += {
       't/002_settings.pl',
       't/003_sizing.pl',
       't/004_faults.pl',
-      't/005_probes.pl',
-      't/006_routes.pl',
-      't/007_reports.pl',
-      't/008_races.pl',
-      't/009_lifecycle.pl',
-      't/010_ddl.pl',
+      't/005_races.pl',
+      't/006_lifecycle.pl',
+      't/007_files.pl',
     ],
-    'deps': io_policy_programs,
+    'deps': [io_policy_fuzz],
   },
 }

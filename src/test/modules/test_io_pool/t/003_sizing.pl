@@ -24,6 +24,16 @@ sub restart_with_device
 	return;
 }
 
+# The fourth argument of the system call that a process is in, which for
+# epoll_wait() is its timeout.
+sub sleep_timeout
+{
+	my ($pid) = @_;
+	my $argument = (split ' ', slurp_file("/proc/$pid/syscall"))[4] // '';
+
+	return $argument =~ /ffffffff$/ ? -1 : 0;
+}
+
 sub test_pool
 {
 	($node) = @_;
@@ -65,23 +75,12 @@ sub test_pool
 
 	SKIP:
 	{
-		skip 'needs /proc', 1 if $^O ne 'linux';
+		skip 'needs /proc/PID/syscall', 1
+		  unless $^O eq 'linux' && open(my $file, '<', '/proc/' . ($node->worker_pids)[0] . '/syscall');
+		close $file;
 
-		# Absence cannot be waited for.  A timer at any interval in use would fire
-		# in each of these spans; closing files or a late wakeup can disturb only some.
-		my @pids = $node->worker_pids;
-		my $switches = sub {
-			join ',', map { slurp_file("/proc/$_/status") =~ /^voluntary_ctxt.*/mg } @pids;
-		};
-		my $quiet = 0;
-
-		foreach (1 .. 3)
-		{
-			my $before = $switches->();
-			sleep 6;
-			last if $quiet = $before ne '' && $before eq $switches->();
-		}
-		ok($quiet, 'workers at the minimum do not wake up');
+		$node->eventually(sub { !grep { sleep_timeout($_) != -1 } $node->worker_pids },
+			'workers at the minimum come to sleep without a timer');
 	}
 	$node->configure(io_worker_idle_timeout => undef);
 
@@ -102,8 +101,13 @@ sub test_pool
 
 	$node->configure(io_worker_launch_interval => '1h');
 	restart_with_device(5, 64);
-	$node->sql($node->scan_sql('t0'));
-	is($node->pool('peak_workers'), 4, 'one growth step in a launch interval');
+	$load = $node->start_load(1);
+	$node->reaches('running_workers > 2', 'grows without waiting for the launch interval');
+	my $peak = $node->pool('greatest(peak_workers, target_workers)');
+	my $enough = $node->stats('worker_reads') + 1000;
+	$node->holds("SELECT worker_reads() > $enough", 'and the backlog goes on');
+	is($node->pool('peak_workers'), $peak, 'but takes only one step in it');
+	$node->stop_load($load);
 
 	$node->configure(io_worker_launch_interval => undef, io_workers => 3);
 	restart_with_device(5, 64);

@@ -90,6 +90,7 @@ sub test_pool
 	$node->reaches_workers(0, 'no worker is left');
 	is($node->sql($node->scan_sql('t2')), 1, 'reads need no worker');
 	$node->reaches('failed_launches >= 3', 'the postmaster keeps trying');
+	is($node->pool('reason'), 'cannot start workers', 'which the pool gives as its reason');
 	cmp_ok(
 		$node->pool('failed_launches - extract(epoch FROM now() - pg_postmaster_start_time())'),
 		'<=', 1, 'at most once a second');
@@ -98,17 +99,34 @@ sub test_pool
 	$node->forks_fail(0);
 	$node->reaches_workers(1, 'the pool comes back');
 
+	# The last worker dies as it opens a file, and again for each read in the queue.
+	$node->forks_fail(1);
+	$held = start_held_scan('t0');
+	$queued = $node->background_psql('postgres', on_error_stop => 0);
+	$queued->query_until(qr/begun/, "\\echo begun\n" . $node->scan_sql('t1'));
+	$node->reaches('queue_depth > 0', 'reads are queued again');
+	$node->sql("SELECT set_fault('aio-worker-after-reopen', fail => true), release_reads()");
+	$node->reaches('running_workers = 0 AND queue_depth = 0', 'a worker that dies leaves nothing in the queue');
+	$queued->query('SELECT');
+	like($node->sql('SELECT count(*) FROM pg_aios WHERE state = \'SUBMITTED\''), qr/^0$/, 'nor a read unfinished');
+	$_->{run}->kill_kill foreach $held, $queued;
+	$node->sql("SELECT set_fault('aio-worker-after-reopen')");
+	$node->forks_fail(0);
+	$node->reaches_workers(1, 'the pool comes back again');
+
 	# Workers come and go as fast as they can, with some being interrupted too.
 	$node->configure(io_workers => undef, io_worker_idle_timeout => 0,
 		io_worker_launch_interval => 0);
 	$node->sql('SELECT set_device(2, 64)');
 	my $load = $node->start_load(4, $node->scan_sql('t:client_id', 200) . "\\sleep 300 ms\n");
 	my $enough = $node->pool('exits') + 200;
-	while ($node->pool('exits') < $enough)
-	{
-		# It may have exited by itself since.
-		run_log([ 'pg_ctl', 'kill', 'INT', $_ ]) foreach ($node->worker_pids)[0] // ();
-	}
+	$node->eventually(
+		sub {
+			# It may have exited by itself since.
+			run_log([ 'pg_ctl', 'kill', 'INT', $_ ]) foreach ($node->worker_pids)[0] // ();
+			return $node->pool('exits') >= $enough;
+		},
+		'hundreds of workers come and go');
 	$node->stop_load($load);
 
 	my $offset = -s $node->logfile;

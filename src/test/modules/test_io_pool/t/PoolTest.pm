@@ -1,122 +1,54 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# A cluster with helpers for watching and loading its IO worker pool.
+# A cluster with helpers for watching its IO worker pool.
 
 package PoolTest;
 
 use strict;
 use warnings FATAL => 'all';
 
-use parent 'PostgreSQL::Test::Cluster';
+use File::Basename;
+use lib dirname(__FILE__) . '/../../test_slow_io/t';
+use parent 'SlowIO';
 
-use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(usleep);
 
-# Tables t0 to t3 have this many rows, one to a block.
-our $rows = 1000;
+sub extensions { return 'test_io_pool'; }
+sub counters { return 'worker_reads()'; }
 
-# Create and start a cluster with the given extra settings.
-sub launch
+# A server may have ways to keep reads from the pool, and to choose their depth.
+sub has_shortcuts
 {
-	my ($class, $name, $settings) = @_;
-	my $self = $class->new($name);
+	my ($settings) = run_command([ 'postgres', '--describe-config' ]);
 
-	$self->init;
-	$self->append_conf('postgresql.conf', <<"EOF");
-io_method = worker
-io_combine_limit = 1
-autovacuum = off
-max_parallel_workers_per_gather = 0
-log_statement = none
-shared_buffers = 128MB
-$settings
-EOF
-	$self->start;
-	$self->sql('CREATE EXTENSION test_io_pool');
-	return $self;
+	return $settings =~ /^io_worker_shortcuts\t/m;
 }
 
-# Can this platform and file system tell whether a read is cached?
-sub can_probe
+# The setting that turns those off.
+sub no_shortcuts
 {
-	my ($self) = @_;
-
-	return $self->stats_for($self->scan_sql('t0', 10))->{cached_reads} > 0;
+	return has_shortcuts() ? "io_worker_shortcuts = off\n" : '';
 }
 
-# Run a test of the pool with no shortcuts, and with all.  They find no use on
-# a device that refuses probes, so every read still reaches the pool.
+# Run a test of the pool with no shortcuts, and with all.  The latter run uses
+# direct I/O, so that every read still reaches the pool.
 sub with_and_without_shortcuts
 {
 	my ($class, $settings, $test) = @_;
 
-	foreach my $name (qw(none all))
-	{
-		my $self = $class->launch_with_device($name,
-			$name eq 'none' ? "$settings\nio_worker_shortcuts = ''" : $settings);
+	note 'shortcuts: none';
+	$test->($class->launch_with_device('none', "$settings\n" . no_shortcuts()));
 
-		$self->{probe_result} = 'EOPNOTSUPP';
-		$self->restart;
-		note "shortcuts: $name";
-		$test->($self);
+	SKIP:
+	{
+		skip 'needs shortcuts and direct I/O', 1
+		  unless has_shortcuts() && $class->takes_direct_io(PostgreSQL::Test::Utils::tempdir());
+
+		note 'shortcuts: all';
+		$test->($class->launch_with_device('all', "$settings\ndebug_io_direct = data"));
 	}
 	return;
-}
-
-# The device forgets its settings at a restart, so repeat how it answers probes.
-sub restart
-{
-	my ($self) = @_;
-
-	$self->SUPER::restart;
-	$self->sql("SELECT set_results(probes => '$self->{probe_result}')")
-	  if $self->{probe_result};
-	return;
-}
-
-# Create and start a cluster with tables to read and a device that can be made slow.
-sub launch_with_device
-{
-	my ($class, $name, $settings) = @_;
-
-	plan skip_all => 'Injection points not supported by this build'
-	  if $ENV{enable_injection_points} ne 'yes';
-
-	my $self = $class->launch($name,
-		"shared_preload_libraries = test_io_pool\n$settings");
-
-	$self->sql("CREATE EXTENSION $_")
-	  foreach qw(pg_buffercache injection_points);
-	$self->sql(<<"EOF") foreach (0 .. 3);
-CREATE TABLE t$_ (n int, pad char(900)) WITH (fillfactor = 10);
-INSERT INTO t$_ SELECT n, '' FROM generate_series(1, $rows) n;
-VACUUM (FREEZE, ANALYZE) t$_;
-EOF
-	return $self;
-}
-
-# Start a standby.  The cluster has to have been set up for streaming.
-sub launch_standby
-{
-	my ($self) = @_;
-	my $standby = ref($self)->new('standby');
-
-	$self->append_conf('pg_hba.conf', 'local replication all trust');
-	$self->reload;
-	$self->backup('backup');
-	$standby->init_from_backup($self, 'backup', has_streaming => 1);
-	$standby->start;
-	return $standby;
-}
-
-sub sql
-{
-	my ($self, $sql) = @_;
-
-	return $self->safe_psql('postgres', $sql,
-		timeout => $PostgreSQL::Test::Utils::timeout_default);
 }
 
 # Evaluate an expression over the columns of pool_status().
@@ -125,36 +57,6 @@ sub pool
 	my ($self, $expression) = @_;
 
 	return $self->sql("SELECT $expression FROM pool_status()");
-}
-
-# The same for read_counts().
-sub stats
-{
-	my ($self, $expression) = @_;
-
-	return $self->sql("SELECT $expression FROM read_counts()");
-}
-
-# Run some SQL, and return the counters for just that as a hash.
-sub stats_for
-{
-	my ($self, $sql) = @_;
-	my $query = 'SELECT j.* FROM read_counts() c, json_each_text(to_json(c)) j';
-	my %before = split /[|\n]/, $self->sql($query);
-
-	$self->sql($sql);
-
-	my %after = split /[|\n]/, $self->sql($query);
-	return { map { $_ => $after{$_} - $before{$_} } keys %after };
-}
-
-# Test that a query comes to return true.
-sub holds
-{
-	my ($self, $query, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	return ok($self->poll_query_until('postgres', $query), $name);
 }
 
 # Test that the pool reaches a state.
@@ -179,136 +81,6 @@ running_workers = $count AND $count =
 EOF
 }
 
-sub worker_pids
-{
-	my ($self) = @_;
-
-	return split /\n/,
-	  $self->sql(
-		"SELECT pid FROM pg_stat_activity WHERE backend_type = 'io worker'");
-}
-
-# Change settings, resetting those given as undef, and wait for the postmaster.
-sub configure
-{
-	my ($self, %settings) = @_;
-	my $loaded = $self->sql('SELECT pg_conf_load_time()');
-
-	foreach my $name (sort keys %settings)
-	{
-		$self->sql(
-			defined $settings{$name}
-			? "ALTER SYSTEM SET $name = '$settings{$name}'"
-			: "ALTER SYSTEM RESET $name");
-	}
-	$self->reload;
-	$self->poll_query_until('postgres',
-		"SELECT pg_conf_load_time() > '$loaded'")
-	  or die 'timed out waiting for a reload';
-	return;
-}
-
-# SQL that reads the first rows of a table from the device, and fails if it
-# gets a wrong result.
-sub scan_sql
-{
-	my ($self, $table, $limit) = @_;
-
-	$limit //= $rows;
-	return <<"EOF";
-SELECT FROM pg_buffercache_evict_relation('$table');
-SELECT 1 / (sum(n) = $limit * ($limit + 1) / 2)::int
-FROM (SELECT n FROM $table LIMIT $limit) s;
-EOF
-}
-
-# Add a table of the same rows in a scattered order, with an index.
-sub create_scattered_table
-{
-	my ($self, $table, $options) = @_;
-
-	$options //= '';
-	$self->sql(<<"EOF");
-CREATE TABLE $table (n int, pad char(900)) WITH (fillfactor = 10) $options;
-INSERT INTO $table SELECT n, '' FROM generate_series(1, 4 * $rows) n ORDER BY hashint4(n);
-CREATE INDEX ON $table (n);
-VACUUM (FREEZE, ANALYZE) $table;
-EOF
-	return;
-}
-
-# Like scan_sql(), for a bitmap scan of such a table.  It reads $limit blocks.
-sub bitmap_sql
-{
-	my ($self, $table, $limit) = @_;
-
-	return <<"EOF";
-SET enable_seqscan = off; SET enable_indexscan = off;
-SELECT FROM pg_buffercache_evict_relation('$table');
-SELECT 1 / (sum(n) + count(pad) = $limit * ($limit + 3) / 2)::int FROM $table WHERE n <= $limit;
-EOF
-}
-
-# A pgbench script that reads one row of such a table from the device.
-sub point_read_sql
-{
-	my ($self, $table) = @_;
-
-	return <<"EOF";
-\\set n random(1, 4 * $rows)
-SELECT FROM pg_buffercache_evict_relation('$table');
-SELECT pad FROM $table WHERE n = :n;
-EOF
-}
-
-# Have pgbench repeat a script until stop_load().
-sub start_load
-{
-	my ($self, $clients, $script) = @_;
-	my $file = PostgreSQL::Test::Utils::tempdir() . '/load.sql';
-	my $load = { errors => '' };
-
-	append_to_file($file, $script // $self->scan_sql('t:client_id'));
-	$load->{harness} = IPC::Run::start(
-		[
-			'pgbench', '--no-vacuum',
-			'--client' => $clients,
-			'--time' => 10 * $PostgreSQL::Test::Utils::timeout_default,
-			'--file' => $file,
-			$self->connstr('postgres') . ' application_name=pgbench'
-		],
-		'>' => \my $output,
-		'2>' => \$load->{errors});
-	return $load;
-}
-
-# Stop a load, and test that all of its results were right.
-sub stop_load
-{
-	my ($self, $load) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	$load->{harness}->kill_kill;
-	$self->poll_query_until('postgres',
-		"SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'"
-	) or die 'timed out waiting for a load to end';
-	return is($load->{errors}, '', 'the load ran without errors');
-}
-
-# Test that a function comes to return true.
-sub eventually
-{
-	my ($self, $condition, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	foreach (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return pass($name) if $condition->();
-		usleep(100_000);
-	}
-	return fail($name);
-}
-
 # Make the postmaster's attempts to start a worker fail, or work again.
 sub forks_fail
 {
@@ -319,14 +91,6 @@ sub forks_fail
 		? "SELECT injection_points_attach('io-worker-fork-fails', 'notice')"
 		: "SELECT injection_points_detach('io-worker-fork-fails')");
 	return;
-}
-
-# How many lines of the server log match?
-sub logged
-{
-	my ($self, $pattern) = @_;
-
-	return scalar grep { /$pattern/ } split /\n/, slurp_file($self->logfile);
 }
 
 1;

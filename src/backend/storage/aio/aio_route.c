@@ -1,0 +1,247 @@
+/*-------------------------------------------------------------------------
+ *
+ * aio_route.c
+ *	  AIO - choosing the way for each of a scan's reads
+ *
+ * A worker is worth its two process switches only if it does something that the
+ * scan cannot do as well.  So a cached read is done on the spot, unless it is
+ * large and a CPU is idle.  An uncached one is started by the kernel: on a hint if
+ * it is scattered, and by its own read-ahead if it is sequential.  Workers take
+ * what is left.  README.route.md has the table.
+ *
+ * On a fast device, giving hints can be what takes a scan's time.  It keeps a
+ * balance of that time against its waits for the device.  While hints are the
+ * greater cost it gives them in bursts, since a request to an idle device has to
+ * wake it.  And if it wants most blocks, it gives none, and instead reads the gaps
+ * too, which keeps the kernel's read-ahead going:
+ *
+ *     wanted    ##.###..#.####.##......................#...#....##.
+ *     read      ## ###  # ####-##                      #   #    ##
+ *               hinted    | dense                      hinted
+ *
+ * That fetches more than is wanted, by megabytes if read-ahead is that long.  A
+ * device that feels it makes the scan wait, which turns the balance and ends it.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/storage/aio/aio_route.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "storage/aio_route.h"
+
+/*
+ * Copying and verifying this much takes about as long as waking a process, so
+ * from here on a worker on an idle CPU saves the scan time.
+ */
+#define LARGE_READ_BLOCKS (64 * 1024 / BLCKSZ)
+
+/* A worker that takes this long is not just copying, or has others to serve. */
+#define SLOW_WORKER_US 1000
+
+/* Waiting through a worker adds two wakeups, some 30 us, or 3% of this. */
+#define SLOW_DEVICE_US 1000
+
+/*
+ * It takes two windows of read-ahead, without gaps or as a lead over them, to
+ * show a pattern.  The lead is capped, so that a few long gaps end it.
+ */
+#define PATTERN_BLOCKS (2 * PGAIO_READ_AHEAD_BLOCKS)
+#define MAX_LEAD_BLOCKS (4 * PATTERN_BLOCKS)
+
+/*
+ * The balance remembers about this many reads, and a scan counts as cached this
+ * long after a miss.  That spans several windows of the longest read-ahead.
+ */
+#define MEMORY_READS 1024
+
+/* A failure is followed by this many reads without a retry, doubling to a limit. */
+#define PROBE_BACKOFF_READS 8
+#define MAX_BACKOFF_FACTOR 64
+
+/* A burst replaces this part of the reads in flight. */
+#define BURST_DIVISOR 4
+
+/* A change of depth takes a round trip, which should be a small part of a turn. */
+#define TURN_ROUND_TRIPS 8
+
+static bool
+is_due(const PgAioBackoff *backoff)
+{
+	return backoff->reads_left == 0;
+}
+
+static void
+count_down(PgAioBackoff *backoff)
+{
+	backoff->reads_left = Max(backoff->reads_left - 1, 0);
+}
+
+static void
+back_off(PgAioBackoff *backoff, int reads)
+{
+	if (!is_due(backoff))
+		return;
+	backoff->reads = Min(2 * backoff->reads + reads, MAX_BACKOFF_FACTOR * reads);
+	backoff->reads_left = backoff->reads;
+}
+
+/* Is it the giving of hints that takes the scan's time, rather than the device? */
+static bool
+hints_are_the_cost(const PgAioRoute *route)
+{
+	return route->balance_us > 0 && route->reads_since_miss < MEMORY_READS;
+}
+
+static int64
+gap_before(const PgAioRoute *route, BlockNumber blocknum)
+{
+	return (int64) blocknum - route->next_blocknum;
+}
+
+static bool
+is_sequential(const PgAioRoute *route, int64 gap)
+{
+	return route->sequential || (gap == 0 && route->run_blocks >= PATTERN_BLOCKS);
+}
+
+static bool
+is_dense(const PgAioRoute *route, int64 gap)
+{
+	return gap >= 0 && gap <= PGAIO_READ_AHEAD_BLOCKS && route->lead_blocks - gap >= PATTERN_BLOCKS;
+}
+
+PgAioChoice
+pgaio_route_choose(const PgAioRoute *route, const PgAioRouteOptions *options,
+				   BlockNumber blocknum, int nblocks)
+{
+	int64		gap = gap_before(route, blocknum);
+	bool		may_probe = options->probes && options->cached;
+	PgAioChoice choice = {.sequential = is_sequential(route, gap)};
+
+	if (!choice.sequential && may_probe && options->gaps &&
+		is_dense(route, gap) && hints_are_the_cost(route) && is_due(&route->gaps))
+	{
+		choice.way = PGAIO_WAY_PROBE;
+		choice.sequential = true;
+		choice.gap = gap;
+
+		/* After a gap, a miss may mean that read-ahead has not started. */
+		choice.hint = options->hints && gap > 0;
+		return choice;
+	}
+
+	choice.hint = options->hints && !choice.sequential;
+
+	if (may_probe && choice.sequential && nblocks >= LARGE_READ_BLOCKS &&
+		options->spare_cpu && !options->avoid_workers && is_due(&route->offload))
+		choice.way = PGAIO_WAY_OFFLOAD;
+	else if (may_probe && (choice.sequential || is_due(&route->probe)))
+		choice.way = PGAIO_WAY_PROBE;
+	else if ((choice.hint && options->probes) || options->avoid_workers)
+		choice.way = PGAIO_WAY_DEFER;
+	else
+		choice.way = PGAIO_WAY_QUEUE;
+
+	return choice;
+}
+
+/* Take note of a read that has been started, and of what its probe and hint came to. */
+void
+pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
+					BlockNumber blocknum, int nblocks, bool missed, double hint_us)
+{
+	int64		gap = gap_before(route, blocknum);
+	int64		lead = gap >= 0 ? Max(route->lead_blocks - gap, 0) : 0;
+
+	route->reading_gaps = choice.sequential && !is_sequential(route, gap);
+	route->run_blocks = Min((gap == 0 ? route->run_blocks : 0) + nblocks, PATTERN_BLOCKS);
+	route->lead_blocks = Min(lead + nblocks, MAX_LEAD_BLOCKS);
+	route->next_blocknum = blocknum + nblocks;
+
+	count_down(&route->probe);
+	count_down(&route->offload);
+	count_down(&route->gaps);
+
+	/* A missed probe costs a hand-over, which a hint would have saved. */
+	if (missed && !choice.sequential)
+		back_off(&route->probe, PROBE_BACKOFF_READS);
+	else if (choice.way == PGAIO_WAY_PROBE && !choice.sequential)
+		route->probe.reads /= 2;
+
+	if (missed || choice.way == PGAIO_WAY_DEFER)
+		route->reads_since_miss = 0;
+	else
+		route->reads_since_miss = Min(route->reads_since_miss + 1, MEMORY_READS);
+
+	/* A probe may have started the read, and then its hint is no example. */
+	if (choice.way == PGAIO_WAY_DEFER)
+	{
+		route->hints = Min(route->hints + 1, MEMORY_READS);
+		route->hint_us += (hint_us - route->hint_us) / route->hints;
+	}
+
+	/*
+	 * A read that read-ahead has fetched is worth the hint that it did not
+	 * need.
+	 */
+	route->balance_us -= route->balance_us / MEMORY_READS;
+	route->balance_us += route->reading_gaps && !missed ? route->hint_us : hint_us;
+}
+
+/*
+ * If a hinted read has yet to arrive, should a worker do the waiting?  No signal
+ * interrupts a read, so otherwise a cancel goes unheard if the device stalls.
+ */
+bool
+pgaio_route_waits_in_worker(const PgAioRoute *route, const PgAioRouteOptions *options)
+{
+	return options->probes && !options->avoid_workers &&
+		(route->latency_us == 0 || route->latency_us >= SLOW_DEVICE_US);
+}
+
+/* Take note that the scan had to wait for a read, which took latency_us in all. */
+void
+pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, double latency_us)
+{
+	route->latency_us = latency_us;
+	route->balance_us -= blocked_us;
+
+	if (route->reading_gaps && !hints_are_the_cost(route))
+		back_off(&route->gaps, MEMORY_READS);
+	if (choice.way == PGAIO_WAY_OFFLOAD && blocked_us >= SLOW_WORKER_US)
+		back_off(&route->offload, PROBE_BACKOFF_READS);
+}
+
+/*
+ * A read has ended, leaving some in flight.  Up to how many may there now be?
+ * The result is 0 only if there is another to wait for.
+ */
+int
+pgaio_route_depth(PgAioRoute *route, const PgAioRouteOptions *options, double share, int in_flight)
+{
+	if (options->bursts && hints_are_the_cost(route) && !route->reading_gaps &&
+		route->held_back < in_flight / BURST_DIVISOR)
+	{
+		route->held_back++;
+		return 0;
+	}
+	route->held_back = 0;
+
+	/*
+	 * A share of one and a half is one and two in turn.  The turns have to be
+	 * of equal time, so each lasts for some round trips to the device.
+	 */
+	if (--route->turn_reads_left <= 0)
+	{
+		route->fraction += share - (int) share;
+		route->extra_reads = (int) route->fraction;
+		route->fraction -= route->extra_reads;
+		route->turn_reads_left = TURN_ROUND_TRIPS * ((int) share + route->extra_reads);
+	}
+
+	return (int) share + (share > (int) share ? route->extra_reads : 0);
+}

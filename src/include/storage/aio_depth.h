@@ -1,0 +1,102 @@
+/*-------------------------------------------------------------------------
+ *
+ * aio_depth.h
+ *	  Deciding how many reads scans may have in flight at one device.
+ *
+ * Nothing declared here depends on a clock, shared memory or a global variable,
+ * so the server and the simulator run the same code.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * src/include/storage/aio_depth.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AIO_DEPTH_H
+#define AIO_DEPTH_H
+
+/* One scan never has more reads in flight than this. */
+#define PGAIO_MAX_SCAN_DEPTH 256
+
+/* Some reads that a device served.  These are sums. */
+typedef struct PgAioReadTimes
+{
+	double		reads;
+	double		blocks;
+	double		us;
+} PgAioReadTimes;
+
+/* What happened at a device since the last sample. */
+typedef struct PgAioDepthSample
+{
+	double		elapsed_us;
+	double		blocked_us;		/* scans stood waiting for their reads */
+	PgAioReadTimes scans;		/* those reads, from their start to the data */
+	PgAioReadTimes waiters;		/* reads by processes that do not look ahead */
+	PgAioReadTimes served;		/* scans' reads, without any time in a queue */
+} PgAioDepthSample;
+
+typedef enum PgAioLimitMode
+{
+	PGAIO_LIMIT_MEASURING,		/* at the floor, learning the baseline */
+	PGAIO_LIMIT_FOLLOWING,		/* as deep as latency allows */
+} PgAioLimitMode;
+
+/* A baseline is the median of at most this many windows. */
+#define PGAIO_BASELINE_WINDOWS 9
+
+/* A limit on the depth of all scans together, set by one kind of latency. */
+typedef struct PgAioDepthLimit
+{
+	PgAioLimitMode mode;
+	double		depth;			/* in force while following */
+	int			windows_left;	/* of following */
+
+	/* Reads with the scans at the floor */
+	double		baseline_us;
+	double		baseline_blocks;
+
+	double		recent_us[PGAIO_BASELINE_WINDOWS];	/* the latest first */
+	int			windows_at_floor;	/* in a row */
+
+	PgAioReadTimes window;
+	double		window_us;
+	double		window_scans;	/* at its start */
+	bool		window_at_floor;	/* throughout */
+} PgAioDepthLimit;
+
+typedef struct PgAioDepthModel
+{
+	PgAioDepthLimit open;		/* set by the scans' own latency */
+	PgAioDepthLimit brake;		/* set by the waiters' */
+
+	double		scans;			/* mean number that are blocked */
+	double		latency_us;		/* of their latest reads */
+	double		service_us;		/* mean of "served" */
+
+	double		waiter_gap_us;	/* between waiters' reads; 0 if out of mind */
+	double		since_waiter_us;
+} PgAioDepthModel;
+
+/* How many reads each scan may have in flight: at least 1, and not whole. */
+typedef struct PgAioDepthShare
+{
+	double		open;
+	double		braked;			/* no more than "open" */
+	double		scans;			/* among how many it was shared */
+} PgAioDepthShare;
+
+extern void pgaio_depth_init(PgAioDepthModel *model);
+extern void pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample);
+extern PgAioDepthShare pgaio_depth_share(const PgAioDepthModel *model);
+extern bool pgaio_depth_is_much_slower(double service_us, double other_service_us);
+
+static inline void
+pgaio_read_times_add(PgAioReadTimes *sum, double reads, double blocks, double us)
+{
+	sum->reads += reads;
+	sum->blocks += blocks;
+	sum->us += us;
+}
+
+#endif							/* AIO_DEPTH_H */

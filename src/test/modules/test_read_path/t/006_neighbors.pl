@@ -1,0 +1,114 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# Scans do not take a full device from point reads, nor the workers from a faster
+# device.  The first is Mark Callaghan's report in miniature.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use RouteTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = RouteTest->launch_with_device('neighbors', "allow_in_place_tablespaces = on\nio_workers = 32\nio_combine_limit = 16");
+plan skip_all => 'probes are not supported here' unless $node->can_probe;
+plan skip_all => 'the page cache cannot be emptied here' unless $node->can_go_cold;
+
+$node->sql("CREATE TABLESPACE near LOCATION ''");
+$node->create_scattered_table($_) foreach qw(points fast);
+$node->create_scattered_table('scanned', 'TABLESPACE near');
+
+my $scan = $node->bitmap_sql('scanned', 600);
+my $cached_points = $node->point_read_sql('points');
+my $cold_points = "SELECT drop_page_cache(pg_relation_filepath('points'));\n$cached_points";
+my ($points, $scans);
+
+# Depths include the two point readers.
+sub brakes
+{
+	my ($mode) = @_;
+
+	$node->sql('SELECT set_device(5, 4)');
+	$scans = $node->start_load(1, $scan);
+	$node->reaches_depth(16, 100, "$mode: a scan alone fills the queue");
+	$points = $node->start_load(2, $cold_points);
+	$node->reaches_depth(3, 7, "$mode: it gives way to point reads of another tablespace there");
+	$node->sql('SELECT set_device(5, 64)');
+	$node->reaches_depth(12, 100, "$mode: but not if the device has room");
+	$node->sql('SELECT set_device(5, 4)');
+	$node->reaches_depth(3, 7, "$mode: and again once it has none");
+	$points->{harness}->kill_kill;
+	$node->reaches_depth(16, 100, "$mode: it fills the queue when they have gone");
+	$node->stop_load($scans);
+	return;
+}
+
+sub does_not_brake
+{
+	my ($neighbor, $settings, $name) = @_;
+
+	$points = $node->start_load(2, $neighbor);
+	$scans = $node->start_load(1, "$settings $scan");
+	$node->depth foreach 1 .. 2;
+	cmp_ok($node->depth, '>', 10, $name);
+	$points->{harness}->kill_kill;
+	$node->stop_load($scans);
+	return;
+}
+
+brakes('buffered');
+does_not_brake($cold_points, "SET io_worker_shortcuts = 'cached, hint';", 'without "yield", it does not give way');
+$node->sql("SELECT length(pg_read_binary_file(pg_relation_filepath(name))) FROM unnest('{points, points_n_idx}'::regclass[]) name");
+does_not_brake($cached_points, '', 'nor to reads that are slow without going to storage');
+
+if (my $directory = $node->create_distant_tablespace('far'))
+{
+	$node->create_scattered_table('slow', 'TABLESPACE far');
+	my $devices = "SELECT set_device(1, 64), set_device(30, 3, oid) FROM pg_tablespace WHERE spcname = 'far'";
+	my $slow = $node->bitmap_sql('slow', 600);
+	my $fast = $node->bitmap_sql('fast', 500);
+
+	# With every probe missing, only a read that the scan performs counts as hinted.
+	my $does_without_workers = sub {
+		my $stats = $node->stats_for("SELECT set_results(probes => 'EAGAIN'); $fast");
+
+		return $stats->{hinted_reads} >= 450;
+	};
+
+	$node->sql($devices);
+	$scans = $node->start_load(1, $slow);
+	$node->eventually($does_without_workers, 'a fast device keeps away from workers that a slow one is using');
+	$node->stop_load($scans);
+
+	# A cached scan never reports to its device, so that has to lapse by itself.
+	$node->sql("SELECT set_results(), set_device(0, 1), injection_points_attach('aio-cpu-is-spare', 'notice')");
+	$node->eventually(sub { $node->stats_for($node->scan_sql('t0'))->{worker_blocks} > 0 },
+		'and has them again afterwards');
+
+	if ($node->takes_direct_io && $node->takes_direct_io($directory))
+	{
+		$node->append_conf('postgresql.conf', 'debug_io_direct = data');
+		$node->restart;
+		$node->sql($devices);
+		$scans = $node->start_load(1, $slow);
+		$node->reaches_depth(20, 32, 'direct: a slow device alone takes many workers', 'second');
+		$points = $node->start_load(1, $fast);
+		$node->reaches_depth(1, 16, 'direct: beside a fast one, no more than half', 'second');
+		$points->{harness}->kill_kill;
+		$node->stop_load($scans);
+	}
+	$node->sql('DROP TABLE slow; DROP TABLESPACE far');
+}
+
+if ($node->takes_direct_io)
+{
+	$node->append_conf('postgresql.conf', 'debug_io_direct = data');
+	$node->restart;
+	brakes('direct');
+}
+
+$node->stop;
+done_testing();
