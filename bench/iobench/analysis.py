@@ -140,7 +140,8 @@ def judge(results: Results, case: CaseResult, claim: Claim) -> str:
     elif claim.at_least == 1:
         outcome = "MISSED" if loses else "MET"
     else:
-        outcome = "MET" if (worst if claim.every_round else found.median) >= claim.at_least else "MISSED"
+        reached = worst if claim.every_round else found.median
+        outcome = "MET" if reached >= claim.at_least else "MISSED"
     among = f" of {best}, among {len(ratios)} run" if claim.against in GROUPS else ""
     lowest = f"; {worst:.2f} in the worst of {found.rounds} rounds" if claim.every_round else ""
     return f"{outcome}: {statement}: {found}{among}{lowest}"

@@ -40,6 +40,27 @@ class Verdicts(unittest.TestCase):
         self.assertRegex(self.judge("fork", "stock-32", 1), "^NOT RUN")
         self.assertRegex(self.judge("fork", "stock-sync", 1, rounds=1), "^UNDECIDED")
 
+    def test_a_claim_on_every_round_fails_on_one(self):
+        results = known_results()
+        case = results.cases[0]
+        case.runs[0].loads["scans"].per_second = 25
+        self.assertRegex(analysis.judge(results, case, Claim("fork", "stock-3", 1.5)), "^MET")
+        self.assertRegex(
+            analysis.judge(results, case, Claim("fork", "stock-3", 1.5, every_round=True)),
+            "^MISSED.*0.50 in the worst of 6 rounds",
+        )
+
+    def test_a_contender_may_have_run_only_the_first_load(self):
+        results = known_results()
+        case = results.cases[0]
+        case.loads.append("neighbor")
+        for run in case.runs:
+            if run.contender != "stock-3":
+                run.loads["neighbor"] = run.loads["scans"]
+        rows = analysis.table(results, case, "neighbor")
+        self.assertEqual([row[0] for row in rows], ["fork", "fork-control", "stock-sync"])
+        self.assertIn("0.80", text.overview(results))
+
     def test_the_summary_leads_with_losses_and_fits_an_email(self):
         results = known_results()
         results.contenders["stock-3"]["flags"] = "-O3"

@@ -55,8 +55,8 @@ static const PgAioLimitRule open_rule = {
 	.slowdown = 2,
 	.growth = 0.25,
 	.most_slowdown = 8,
-	.step = 0.5,
-	.window_reads = 4,
+	.step = 1,
+	.window_reads = 2,
 	.baseline_windows = 1,
 	.noise = 4,
 };
@@ -345,6 +345,9 @@ pgaio_depth_init(PgAioDepthModel *model)
 	model->brake.depth = brake_rule.floor;
 	begin_measuring(&model->open);
 	begin_measuring(&model->brake);
+
+	/* The first scan finds no queue to drain. */
+	model->open.windows_at_floor = 1;
 	begin_window(model, &model->open, &open_rule);
 	begin_window(model, &model->brake, &brake_rule);
 }

@@ -335,6 +335,20 @@ consider_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *l
 	policy->load_ran_out = !shown;
 }
 
+/*
+ * The size that the smaller one of a trial really was.  The reads that its
+ * submitters served were part of its success, and they will not go on doing so.
+ */
+static int
+effective_size(const PgAioTrial *trial, const PgAioUsage *small)
+{
+	double		size = Min(trial->incumbent, trial->challenger);
+
+	if (trial->cpu_waits_known && !pgaio_usage_is_cpu_starved(small))
+		size += rint(small->overflow_us / Max(small->elapsed_us, 1));
+	return (int) Min(size, Max(trial->incumbent, trial->challenger));
+}
+
 static void
 end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 {
@@ -344,7 +358,7 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	bool		growing = policy->mode == PGAIO_POLICY_TRYING_MORE;
 	double		cost_us = pgaio_usage_lost_us(loser, winner);
 
-	settle(policy, won ? trial.challenger : trial.incumbent);
+	settle(policy, growing == won ? Max(trial.challenger, trial.incumbent) : effective_size(&trial, winner));
 
 	if (growing && won)
 	{
@@ -357,8 +371,10 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 	else
 	{
 		consider_limit(policy, winner, loser, growing, cost_us);
-		if (won)
+		if (won && policy->size < trial.incumbent)
 			retry_afresh(&policy->shrink, 0);
+		else if (won)
+			retry_later(&policy->shrink, cost_us);
 	}
 
 	if (!(growing && maybe_grow(policy, sample, winner)))

@@ -107,8 +107,7 @@ sub test_pool
 	$node->reaches('queue_depth > 0', 'reads are queued again');
 	$node->sql("SELECT set_fault('aio-worker-after-reopen', fail => true), release_reads()");
 	$node->reaches('running_workers = 0 AND queue_depth = 0', 'a worker that dies leaves nothing in the queue');
-	$queued->query('SELECT');
-	like($node->sql('SELECT count(*) FROM pg_aios WHERE state = \'SUBMITTED\''), qr/^0$/, 'nor a read unfinished');
+	$node->holds("SELECT count(*) = 0 FROM pg_aios WHERE state = 'SUBMITTED'", 'nor a read unfinished');
 	$_->{run}->kill_kill foreach $held, $queued;
 	$node->sql("SELECT set_fault('aio-worker-after-reopen')");
 	$node->forks_fail(0);

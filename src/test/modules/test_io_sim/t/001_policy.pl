@@ -93,7 +93,8 @@ is(simulate("$starved hide_depth=1")->{peak_target},
 # submitters, and the load rises and falls during every trial.
 my $burst = 'cores=2 streams=24 latency_us=2000 channels=32 noise=0.05 scan_reads=30 pause_us=30000 seconds=0.8';
 foreach my $load ('', 'late_streams=20 change_at=0.012', 'late_streams=22 change_at=0.03',
-	'early_streams=8 change_at=0.03', 'look_ahead=0')
+	'early_streams=8 change_at=0.03', 'look_ahead=0',
+	'early_streams=21 change_at=0.2 channels=20 scan_reads=100 pause_us=1000')
 {
 	my @ratios = map {
 		simulate("$burst $load seed=$_")->{reads_per_second} /

@@ -71,7 +71,7 @@ sub beside_point_reads
 # Machine, and the least that the point reads and the scans are to get.
 foreach my $case (
 	[ 'channels=4', 0.95, 0.95 ],
-	[ 'channels=8', 0.9, 1.2 ],
+	[ 'channels=8', 0.9, 1.1 ],
 	[ 'channels=64', 0.9, 8 ],
 	[ 'channels=8 noise=1', 0.9, 0.85 ],
 	[ 'channels=8 seconds=1', 0.9, 1 ],

@@ -75,7 +75,7 @@ if (my $directory = $node->create_distant_tablespace('far'))
 	my $does_without_workers = sub {
 		my $stats = $node->stats_for("SELECT set_results(probes => 'EAGAIN'); $fast");
 
-		return $stats->{hinted_reads} >= 450;
+		return $stats->{hinted_blocks} >= 450;
 	};
 
 	$node->sql($devices);
