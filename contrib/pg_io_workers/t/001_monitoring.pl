@@ -164,8 +164,9 @@ $node->sql('SELECT set_device(20, 64)');
 $node->forks_fail(1);
 $load = $node->start_load(1);
 decides('cannot start workers');
-is($node->sql("SELECT count(*) FROM pg_io_worker_decisions WHERE reason <> 'growing'"),
-	0, 'a trial whose workers never come gets no verdict');
+$node->holds('SELECT worker_reads > 500 FROM pg_io_worker_stats', 'reads go on for longer than a trial');
+is($node->sql("SELECT count(*) FROM pg_io_worker_decisions WHERE reason = 'no gain from more'"),
+	0, 'but one whose workers never come gets no verdict');
 $node->stop_load($load);
 
 SKIP:

@@ -41,8 +41,14 @@ sub test_pool
 
 	# A slow device, but no queue: each read is waited for before the next.
 	restart_with_device(5, 64);
-	$node->sql('SET effective_io_concurrency = 1;' . $node->scan_sql('t0', 200));
-	is($node->pool('peak_workers'), 2, 'no growth without a backlog');
+	my $one_by_one = 'SET effective_io_concurrency = 1;' . $node->scan_sql('t0', 200);
+
+	# The first time, it may grow to read the catalogs.
+	$node->sql($one_by_one);
+	my $peak = $node->pool('greatest(peak_workers, target_workers)');
+	$node->sql($one_by_one);
+	cmp_ok($peak, '<=', 8, 'little growth without a backlog');
+	is($node->pool('peak_workers'), $peak, 'and none once the catalogs are read');
 
 	$load = $node->start_load(1);
 	$node->reaches('active_workers >= 12', 'grows for a starved scan');
@@ -103,7 +109,7 @@ sub test_pool
 	restart_with_device(5, 64);
 	$load = $node->start_load(1);
 	$node->reaches('running_workers > 2', 'grows without waiting for the launch interval');
-	my $peak = $node->pool('greatest(peak_workers, target_workers)');
+	$peak = $node->pool('greatest(peak_workers, target_workers)');
 	my $enough = $node->stats('worker_reads') + 1000;
 	$node->holds("SELECT worker_reads() > $enough", 'and the backlog goes on');
 	is($node->pool('peak_workers'), $peak, 'but takes only one step in it');

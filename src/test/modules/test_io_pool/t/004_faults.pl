@@ -49,10 +49,14 @@ sub test_pool
 {
 	($node) = @_;
 
-	# No read completes, so only a waiter can notice the stall.
+	# No read completes, so only a waiter can notice the stall.  Until then, the
+	# pool must not grow for the catalogs' sake.
+	$node->append_conf('postgresql.conf', 'io_workers = 2');
 	$node->restart;
 	my @stuck = map { start_held_scan($_) } qw(t0 t1);
 	is($node->pool('running_workers'), 2, 'every worker is stuck');
+	$node->adjust_conf('postgresql.conf', 'io_workers', undef);
+	$node->reload;
 	is($node->sql($node->scan_sql('t2')), 1, 'another scan gets through');
 	cmp_ok($node->pool('peak_workers'), '>', 2, 'because the pool grew');
 	$node->sql('SELECT release_reads()');
