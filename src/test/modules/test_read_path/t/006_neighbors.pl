@@ -52,7 +52,12 @@ sub does_not_brake
 
 	$points = $node->start_load(2, $neighbor);
 	$scans = $node->start_load(1, "$settings $scan");
-	$node->depth foreach 1 .. 2;
+
+	# The brake would have seen enough of them by then.
+	$node->depth;
+	my $enough = $node->stats('sync_reads') + 150;
+	$node->poll_query_until('postgres', "SELECT sync_reads > $enough FROM read_counts()")
+	  or die 'timed out waiting for point reads';
 	cmp_ok($node->depth, '>', 10, $name);
 	$points->{harness}->kill_kill;
 	$node->stop_load($scans);
