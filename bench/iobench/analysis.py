@@ -22,6 +22,8 @@ COLUMNS = (
     "CPU ms",
     "switches",
     "MB",
+    "reads",
+    "depth",
     "workers",
 )
 
@@ -56,6 +58,11 @@ def number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def median_if_known(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    return number(median(known)) if known else ""
+
+
 def settled_pool(runs: list[Run]) -> str:
     """Describe the second half of each run: the usual size, and for ours its reason."""
     samples = [sample for run in runs for sample in run.pool[len(run.pool) // 2 :]]
@@ -81,6 +88,8 @@ def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]
             number(median(run.cpu_ms_per_query for run in runs)),
             number(median(run.switches_per_query for run in runs)),
             number(median(run.memory_mb for run in runs)),
+            median_if_known([run.device_reads_per_query for run in runs]),
+            median_if_known([run.device_depth for run in runs]),
             settled_pool(runs),
         )
         rows.append(

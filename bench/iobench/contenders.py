@@ -49,6 +49,7 @@ def built_in(fork: Path, stock: Path) -> list[Contender]:
         Contender(ALONE, fork),
         Contender("fork-sync", fork, {"io_method": "sync"}),
         *(Contender(f"fork-no-{name}", fork, without([name])) for name in SHORTCUTS),
+        Contender("fork-no-lookahead", fork, {"io_lookahead": "off"}),
         Contender("fork-pool-only", fork, without(SHORTCUTS)),
         Contender("stock-sync", stock, {"io_method": "sync"}),
         *(

@@ -21,6 +21,8 @@ from .model import EMULATED_TABLESPACES, Dataset
 
 LOADING = {
     "fsync": "off",
+    # So that the results to expect do not come from the code being measured.
+    "io_method": "sync",
     "wal_level": "minimal",
     "max_wal_senders": "0",
     "autovacuum": "off",
@@ -28,9 +30,12 @@ LOADING = {
     "maintenance_work_mem": "256MB",
 }
 
-RELATION_FILES = """
+# Not the catalogs, but with TOAST tables.
+OWN_RELATIONS = "oid >= 16384 AND relkind IN ('r', 'i', 't')"
+
+RELATION_FILES = f"""
     SELECT relname, pg_relation_filepath(oid) FROM pg_class
-    WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')
+    WHERE {OWN_RELATIONS}
 """
 
 
@@ -53,6 +58,14 @@ class Loaded:
         target = self.cluster.scratch.path / "copy"
         shutil.rmtree(target, ignore_errors=True)
         capture(["cp", "-a", "--reflink=auto", self.cluster.data, target])
+        for link in (target / "pg_tblspc").iterdir():
+            original = link.resolve()
+            moved = original.with_suffix(".copy")
+            shutil.rmtree(moved, ignore_errors=True)
+            capture(["cp", "-a", original, moved])
+            capture(["sync", "--file-system", moved])
+            link.unlink()
+            link.symlink_to(moved)
         capture(["sync", "--file-system", target])
         return replace(self, cluster=replace(self.cluster, data=target))
 
@@ -62,6 +75,7 @@ class DataStore:
         self.scratch = scratch
         self.device = device
         self._formats: dict[Path, str] = {}
+        self._settings: dict[Path, set[str]] = {}
         self._loaded: dict[tuple[Dataset, str], Loaded] = {}
         self._count = 0
 
@@ -79,6 +93,9 @@ class DataStore:
                 SELECT name, current_setting(name) FROM pg_settings
                 WHERE name ~ '^io_|_io_concurrency$|^(shared_buffers|debug_assertions)$'
             """)
+            self._settings[contender.prefix] = set(
+                cluster.sql("SELECT name FROM pg_settings").splitlines()
+            )
         control = capture(
             [contender.bindir / "pg_controldata", cluster.data], env=cluster.environment
         ).decode()
@@ -107,7 +124,10 @@ class DataStore:
             tablespace = self.device.mountpoint / cluster.data.name
             tablespace.mkdir()
 
-        with cluster.running(LOADING):
+        # Before version 18 there is only one method.
+        known = self._settings[contender.prefix]
+        loading = {name: value for name, value in LOADING.items() if name in known}
+        with cluster.running(loading):
             for name in EMULATED_TABLESPACES if tablespace else ():
                 assert tablespace
                 (tablespace / name).mkdir()
@@ -121,7 +141,11 @@ class DataStore:
                     [cluster.bindir / "pgbench", "-i", "-IdtGp", f"-s{dataset.pgbench_scale}"],
                     env=cluster.environment,
                 )
-            cluster.sql(f"{dataset.sql}; VACUUM (FREEZE, ANALYZE); CHECKPOINT;")
+            generated = dataset.generator(self.scratch.path) if dataset.generator else ""
+            cluster.sql(
+                f"{generated}\n{dataset.sql}; VACUUM (FREEZE, ANALYZE);\n"
+                f"{dataset.last_sql}; CHECKPOINT;"
+            )
             relations = dict(row.split("|") for row in cluster.sql(RELATION_FILES).splitlines())
 
         for path in filter(None, (tablespace, cluster.data)):

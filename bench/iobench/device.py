@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import subprocess
+from dataclasses import dataclass
+from pathlib import Path
 
 from pgfork import packages
 from pgfork.cluster import Scratch
@@ -14,6 +16,15 @@ from .host import compile_helper
 from .model import Device
 
 NO_DELAY = Device(0, 1)
+
+
+@dataclass(frozen=True)
+class Served:
+    reads: int
+    read_seconds: float  # the sum of their latencies
+
+    def __sub__(self, earlier: Served) -> Served:
+        return Served(self.reads - earlier.reads, self.read_seconds - earlier.read_seconds)
 
 
 class EmulatedDevice:
@@ -53,6 +64,12 @@ class EmulatedDevice:
         loop = capture(["findmnt", "-n", "-o", "SOURCE", self.mountpoint]).decode().strip()
         # Otherwise the loop device would serve one read at a time.
         capture(["losetup", "--direct-io=on", loop])
+        self._statistics = Path("/sys/block", Path(loop).name, "stat")
+
+    def served(self) -> Served:
+        """Read the kernel's counters; see Documentation/block/stat.rst in Linux."""
+        reads, _merged, _sectors, milliseconds = self._statistics.read_text().split()[:4]
+        return Served(int(reads), int(milliseconds) / 1000)
 
     def set(self, device: Device) -> None:
         assert self._server.stdin and self._server.stdout

@@ -17,7 +17,7 @@ from pgfork.project import ForkError
 
 from . import pagecache, processes
 from .contenders import ALONE, Contender
-from .data import DataStore, Loaded
+from .data import OWN_RELATIONS, DataStore, Loaded
 from .device import NO_DELAY
 from .host import compile_preload
 from .model import Cache, Case, Load
@@ -33,10 +33,9 @@ WARM_UP_SECONDS = 0.3
 WARM_UP_CLIENTS = 32
 
 BLOCKS_READ = "SELECT sum(blks_read) FROM pg_stat_database"
-PREWARM = """
+PREWARM = f"""
     CREATE EXTENSION IF NOT EXISTS pg_prewarm;
-    SELECT pg_prewarm(oid) FROM pg_class
-    WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i');
+    SELECT pg_prewarm(oid) FROM pg_class WHERE {OWN_RELATIONS};
 """
 
 
@@ -212,8 +211,11 @@ class Bench:
             blocks = -int(cluster.sql(BLOCKS_READ))
 
             with watching_pool(cluster, ours, case.timeline and "io_method" in known, log):
+                device = self.store.device if case.dataset.emulated else None
+                served = device.served() if device else None
                 began = time.time()
                 done = self._drive(cluster, case, loads, 2 * number)
+                served = device.served() - served if device and served else None
                 time.sleep(case.linger_seconds)
 
             memory = processes.memory_mb(server.pid)
@@ -223,6 +225,8 @@ class Bench:
 
         queries = len(done[case.loads[0].name])
         check_blocks_read(case, blocks, queries)
+        every = [transaction for each in done.values() for transaction in each]
+        seconds = max(t.ended for t in every) - min(t.ended - t.seconds for t in every)
         return Run(
             contender=contender.name,
             round=number,
@@ -235,6 +239,8 @@ class Bench:
             fio_per_second=fio_scans_per_second(loaded.files(case.fio_table))
             if case.fio_table
             else None,
+            device_reads_per_query=served.reads / queries if served else None,
+            device_depth=served.read_seconds / seconds if served else None,
         )
 
 

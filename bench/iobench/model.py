@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -57,6 +57,9 @@ class Dataset:
     blocks: int  # roughly, with indexes
     emulated: bool = False
     pgbench_scale: int = 0  # if set, pgbench's own tables are made first
+    # Given a directory to work in, returns a psql script to run before `sql`.
+    generator: Callable[[Path], str] | None = None
+    last_sql: str = ""  # to run after the tables have been vacuumed
 
     def __add__(self, other: Dataset) -> Dataset:
         return Dataset(
@@ -64,6 +67,8 @@ class Dataset:
             self.blocks + other.blocks,
             self.emulated or other.emulated,
             max(self.pgbench_scale, other.pgbench_scale),
+            self.generator or other.generator,
+            self.last_sql + other.last_sql,
         )
 
 

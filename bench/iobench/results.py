@@ -13,7 +13,7 @@ from .model import Claim
 
 # Raise this with any change that an older reader would misread, and go on
 # reading every earlier version.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class PoolSample(NamedTuple):
@@ -45,6 +45,9 @@ class Run:
     memory_mb: float
     pool: list[PoolSample]
     fio_per_second: float | None
+    # At the emulated device.  Version 1 lacks these.
+    device_reads_per_query: float | None = None
+    device_depth: float | None = None
 
 
 @dataclass
@@ -94,9 +97,10 @@ class Results:
         try:
             data = json.loads(path.read_bytes())
             version = data.pop("format_version")
-            if version != FORMAT_VERSION:
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise ForkError(
-                    f"{path} has format version {version}, and this release reads {FORMAT_VERSION}"
+                    f"{path} has format version {version}, "
+                    f"and this release reads up to {FORMAT_VERSION}"
                 )
             return cls(**{**data, "cases": [read_case(case) for case in data["cases"]]})
         except (AttributeError, KeyError, TypeError, ValueError) as error:

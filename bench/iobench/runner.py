@@ -36,7 +36,8 @@ def space_needed(cases: Sequence[Case], formats: int) -> tuple[int, int]:
     """Return the most bytes needed at once in all, and on the emulated device."""
     sizes = {case.dataset: formats * case.dataset.blocks * BLOCK for case in cases}
     # The device's image never shrinks, so count everything that is ever on it.
-    emulated = sum(size for dataset, size in sizes.items() if dataset.emulated)
+    written = {case.dataset for case in cases if case.writes}
+    emulated = sum(size * (1 + (data in written)) for data, size in sizes.items() if data.emulated)
     largest = max(sizes[case.dataset] * (1 + case.writes) for case in cases)
     return emulated + largest + formats * OVERHEAD_BYTES, emulated
 

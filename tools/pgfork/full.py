@@ -12,10 +12,17 @@ from .process import show, step
 from .project import ForkError, Project
 
 # The suites that run our C code hardest.
-SERVER_SUITES = ("test_read_path", "test_io_pool", "test_aio", "test_checksum", "pg_io_workers")
+SERVER_SUITES = (
+    *("test_read_path", "test_lookahead", "test_io_pool"),
+    *("test_aio", "test_checksum", "pg_io_workers"),
+)
 
 # Every read goes to a pool that grows and shrinks as fast as it can.
 CHURN = "io_worker_idle_timeout = 0\nio_worker_launch_interval = 0\nio_worker_shortcuts = ''\n"
+
+# Look-ahead runs everywhere, with about as few buffers as leave it any to pin.
+FORCED = "debug_io_lookahead = on\nshared_buffers = 8MB\nmax_connections = 30\n"
+FORCED_SUITES = ("regress", "isolation", "amcheck")
 
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 
@@ -27,10 +34,22 @@ def churn(project: Project, options: Sequence[str]) -> None:
     settings.write_text(CHURN)
     # Ours choose their own settings.
     ours = (
-        *("test_slow_io", "test_read_path", "test_io_pool", "test_io_sim", "pg_io_workers"),
-        *("tools", "bench", "safety"),
+        *("test_slow_io", "test_read_path", "test_lookahead", "test_io_pool", "test_io_sim"),
+        *("pg_io_workers", "tools", "bench", "safety"),
     )
     build.test([], skip=ours, env={"TEMP_CONFIG": str(settings)})
+
+
+def look_ahead(project: Project, options: Sequence[str]) -> None:
+    build = test_build(project, options)
+    build.configure()
+    settings = project.work / "look-ahead.conf"
+    for more, suites in (
+        ("", (*FORCED_SUITES, "subscription")),
+        ("debug_io_direct = data\n", FORCED_SUITES),
+    ):
+        settings.write_text(FORCED + more)
+        build.test(suites, env={"TEMP_CONFIG": str(settings)})
 
 
 def sanitizers(project: Project, options: Sequence[str]) -> None:
@@ -59,6 +78,7 @@ def drop_in(project: Project, _options: Sequence[str]) -> None:
 
 PARTS: dict[str, Callable[[Project, Sequence[str]], None]] = {
     "usual": lambda project, options: test_build(project, options).test([]),
+    "look-ahead": look_ahead,
     "churn": churn,
     "sanitizers": sanitizers,
     "exec-backend": exec_backend,

@@ -33,6 +33,7 @@ SETTINGS = {
     "autovacuum_naptime": "5s",
     "statement_timeout": "2min",  # which turns a hang into an error
     "enable_indexscan": "off",
+    "max_connections": "20",  # so that each may pin some
 }
 
 SETUP = f"""
@@ -43,11 +44,21 @@ INSERT INTO accounts SELECT id, 0, repeat(md5(id::text), 20)
 FROM generate_series(1, {ROWS}) id ORDER BY hashint4(id);
 CREATE FUNCTION expect(holds bool) RETURNS void LANGUAGE plpgsql
 AS $$ BEGIN IF holds IS NOT TRUE THEN RAISE 'wrong result'; END IF; END $$;
+CREATE TABLE entries (
+    client int, id int, account int REFERENCES accounts, token text, tags int[], body text,
+    PRIMARY KEY (client, id));
+ALTER TABLE entries ALTER body SET STORAGE EXTERNAL;
+CREATE INDEX ON entries (token);
+CREATE INDEX ON entries USING gin (tags) WITH (gin_pending_list_limit = 64);
 VACUUM ANALYZE accounts;
 """
 
 SEALED = "bool_and(seal = repeat(md5(id::text), 20))"
 BALANCED = f"SELECT expect(sum(balance) = 0 AND count(*) = {ROWS} AND {SEALED}) FROM accounts;"
+LOOPS = "".join(
+    f"SET LOCAL enable_{name} = {'on' if name == 'indexscan' else 'off'};"
+    for name in ("indexscan", "seqscan", "hashjoin", "mergejoin")
+)
 SCRIPTS = (
     BALANCED,
     f"""\\set low random(1, {ROWS - 500})
@@ -67,6 +78,32 @@ SCRIPTS = (
     CREATE TABLE copy:client_id WITH (fillfactor = 10) AS SELECT * FROM accounts WHERE id <= 1200;
     SELECT expect(count(*) = 1200 AND {SEALED}) FROM copy:client_id;
     DROP TABLE copy:client_id;
+    COMMIT;
+    """,
+    f"""\\set low random(1, {ROWS - 300})
+    BEGIN;
+    {LOOPS}
+    SELECT expect(count(*) = 200 AND {SEALED}) FROM (
+        SELECT b.* FROM accounts a JOIN accounts b ON b.id = a.id
+        WHERE a.id >= :low ORDER BY a.id LIMIT 200) joined;
+    COMMIT;
+    """,
+    # Each client has rows of its own, and leaves them for the next time.
+    f"""\\set low random(1, {ROWS - 300})
+    BEGIN;
+    {LOOPS}
+    DELETE FROM entries WHERE client = :client_id AND id % 3 = :low % 3;
+    INSERT INTO entries
+    SELECT :client_id, g, :low + g, md5((:low + g)::text), ARRAY[g, :low],
+        repeat('b', g % 10 / 9 * 3000)
+    FROM generate_series(1, 200) g
+    ON CONFLICT (client, id) DO UPDATE SET account = excluded.account, token = excluded.token;
+    COPY entries (client, id) FROM PROGRAM 'seq -f :client_id,%g 201 250' (FORMAT csv);
+    UPDATE entries SET token = md5(token) WHERE client = :client_id AND id <= 100;
+    MERGE INTO entries USING generate_series(201, 250) g ON client = :client_id AND id = g
+    WHEN MATCHED THEN DELETE;
+    SELECT expect(count(*) = 200 AND sum(length(body || '.')) = 60200)
+    FROM entries WHERE client = :client_id;
     COMMIT;
     """,
 )
@@ -167,6 +204,7 @@ class Run:
             "io_worker_shortcuts": pick(
                 ("", "off", "cached", "hint", *["cached, hint, yield, overtake, burst, dense"] * 2)
             ),
+            "debug_io_lookahead": pick(("on", "on", "off")),
             "io_combine_limit": pick((1, 4, 16)),
         }
         self.cluster.sql(

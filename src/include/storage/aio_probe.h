@@ -13,6 +13,7 @@
 #define AIO_PROBE_H
 
 #include "storage/aio_types.h"
+#include "storage/smgr.h"
 
 typedef enum PgAioProbeOutcome
 {
@@ -26,5 +27,6 @@ extern bool pgaio_probe_is_possible(void);
 extern void pgaio_probe_prepare(int gap_blocks);
 extern bool pgaio_probe(PgAioHandle *ioh);
 extern PgAioProbeOutcome pgaio_probe_outcome(void);
+extern PgAioProbeOutcome pgaio_probe_block(SMgrRelation smgr, BlockNumber blocknum);
 
 #endif							/* AIO_PROBE_H */

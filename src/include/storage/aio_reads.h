@@ -12,7 +12,9 @@
 #ifndef AIO_READS_H
 #define AIO_READS_H
 
+#include "common/relpath.h"
 #include "storage/aio_types.h"
+#include "storage/block.h"
 
 /* Tablespaces beyond these share the last row of figures. */
 #define PGAIO_MAX_TABLESPACES 64
@@ -50,6 +52,9 @@ typedef struct PgAioReadTimer
 {
 	int64		start_ns;		/* or 0 if it is not timed */
 	Oid			tablespace;
+	RelFileNumber relnumber;
+	ForkNumber	forknum;
+	BlockNumber blocknum;
 	int			nblocks;
 	uint8		flags;
 	bool		own;

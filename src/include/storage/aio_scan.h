@@ -17,6 +17,8 @@
 #include "storage/bufmgr.h"
 #include "storage/smgr.h"
 
+struct config_enum_entry;
+
 /* What a scan owns. */
 typedef struct PgAioScan
 {
@@ -43,9 +45,13 @@ typedef struct PgAioScanRead
 /* aio_route_settings.c */
 extern PGDLLIMPORT char *io_worker_shortcuts;
 extern PGDLLIMPORT int io_worker_shortcut_flags;
+extern bool pgaio_check_key_words(const char *value, const struct config_enum_entry *key_words, void **extra);
 extern bool pgaio_concurrency_is_set(bool maintenance);
 
 /* aio_route_scan.c */
+extern bool pgaio_can_hint(void);
+extern double pgaio_handles_for_scan(const PgAioDeviceAdvice *advice, int shortcuts);
+extern int64 pgaio_give_hint(ReadBuffersOperation *operation, int64 start_ns);
 extern bool pgaio_scan_begin(PgAioScan *scan, SMgrRelation smgr, bool sequential, int ceiling);
 extern bool pgaio_scan_start(PgAioScan *scan, PgAioScanRead *read,
 							 ReadBuffersOperation *operation, int *nblocks);

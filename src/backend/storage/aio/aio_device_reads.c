@@ -16,14 +16,12 @@
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
-
 #include "miscadmin.h"
 #include "port/atomics.h"
 #include "storage/aio_device.h"
 #include "storage/aio_internal.h"
 #include "storage/aio_reads.h"
-#include "storage/fd.h"
+#include "storage/aio_waits.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
@@ -162,27 +160,6 @@ pgaio_reads_note_look_ahead(void)
 	look_ahead_credit = Min(look_ahead_credit + 1, MAX_LOOK_AHEAD_CREDIT);
 }
 
-/*
- * Has this process read from storage since the last call?  Otherwise a read
- * that took long was only preempted, or faulted its buffer in.
- */
-static bool
-has_read_storage(void)
-{
-#ifndef WIN32
-	static long last_blocks;
-	struct rusage usage;
-
-	if ((io_direct_flags & IO_DIRECT_DATA) == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
-	{
-		if (usage.ru_inblock == last_blocks)
-			return false;
-		last_blocks = usage.ru_inblock;
-	}
-#endif
-	return true;
-}
-
 /* Called by whichever process is about to perform an IO. */
 PgAioReadTimer
 pgaio_reads_begin(PgAioHandle *ioh)
@@ -193,6 +170,9 @@ pgaio_reads_begin(PgAioHandle *ioh)
 	{
 		timer.start_ns = pgaio_device_clock_ns();
 		timer.tablespace = ioh->target_data.smgr.rlocator.spcOid;
+		timer.relnumber = ioh->target_data.smgr.rlocator.relNumber;
+		timer.forknum = ioh->target_data.smgr.forkNum;
+		timer.blocknum = ioh->target_data.smgr.blockNum;
 		timer.nblocks = ioh->target_data.smgr.nblocks;
 		timer.flags = ioh->flags;
 		timer.own = ioh->owner_procno == MyProcNumber;
@@ -234,13 +214,20 @@ pgaio_reads_end(const PgAioReadTimer *timer)
 
 	if (!pgaio_device_took_long(read_ns, timer->nblocks))
 		return;
-	if (waiter && look_ahead_credit > 0)
+	if (waiter)
 	{
-		look_ahead_credit--;
-		return;
+		PgAioWait	wait = {timer->relnumber, timer->blocknum, timer->start_ns, now_ns};
+
+		if (!pgaio_has_read_storage())
+			return;
+		if (timer->forknum == MAIN_FORKNUM)
+			pgaio_waits_add(&wait);
+		if (look_ahead_credit > 0)
+		{
+			look_ahead_credit--;
+			return;
+		}
 	}
-	if (waiter && !has_read_storage())
-		return;
 
 	device = pgaio_device_of(timer->tablespace);
 	notes = pgaio_device_notes(device);

@@ -25,7 +25,9 @@
 #include "storage/aio_probe.h"
 #include "storage/aio_reads.h"
 #include "storage/aio_route.h"
+#include "storage/bufmgr.h"
 #include "storage/fd.h"
+#include "storage/md.h"
 #include "utils/injection_point.h"
 #include "utils/wait_event.h"
 
@@ -152,4 +154,27 @@ pgaio_probe(PgAioHandle *ioh)
 	pgaio_io_process_completion(ioh, ioh->result);
 	END_CRIT_SECTION();
 	return true;
+}
+
+/* Is a block in the page cache?  Its last byte is all that this copies. */
+PgAioProbeOutcome
+pgaio_probe_block(SMgrRelation smgr, BlockNumber blocknum)
+{
+	ReadBuffersOperation probe = {.smgr = smgr,.blocknum = blocknum};
+	int32	   *result = &probe.io_return.result.result;
+	char		byte;
+	struct iovec iov = {.iov_base = &byte,.iov_len = 1};
+	uint32		offset;
+	int			fd;
+
+	/* An interrupt could close the descriptor. */
+	HOLD_INTERRUPTS();
+	fd = mdfd(smgr, MAIN_FORKNUM, blocknum, &offset);
+	*result = read_if_cached(fd, &iov, 1, (off_t) offset + BLCKSZ - 1, WAIT_EVENT_DATA_FILE_PREFETCH);
+	RESUME_INTERRUPTS();
+	INJECTION_POINT("aio-after-block-probe", &probe);
+
+	if (*result == 1)
+		return PGAIO_PROBE_HIT;
+	return is_refusal(*result) ? PGAIO_PROBE_REFUSED : PGAIO_PROBE_MISS;
 }

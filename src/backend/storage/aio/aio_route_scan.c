@@ -28,6 +28,7 @@
 #include "storage/aio_probe.h"
 #include "storage/aio_reads.h"
 #include "storage/aio_scan.h"
+#include "storage/aio_waits.h"
 #include "storage/buf_internals.h"
 #include "storage/fd.h"
 #include "storage/proc.h"
@@ -60,14 +61,24 @@ pgaio_scan_begin(PgAioScan *scan, SMgrRelation smgr, bool sequential, int ceilin
 	return true;
 }
 
-static bool
-can_hint(void)
+bool
+pgaio_can_hint(void)
 {
 #ifdef USE_PREFETCH
 	return (io_direct_flags & IO_DIRECT_DATA) == 0;
 #else
 	return false;
 #endif
+}
+
+/* A read that is not left to a hint needs an IO handle, and perhaps a worker. */
+double
+pgaio_handles_for_scan(const PgAioDeviceAdvice *advice, int shortcuts)
+{
+	if (advice->beside_faster && (shortcuts & PGAIO_SHORTCUT_OVERTAKE))
+		return Min(io_max_concurrency, Max(SLOWER_DEVICE_DEPTH / advice->share.scans, 1));
+
+	return io_max_concurrency;
 }
 
 static void
@@ -80,7 +91,7 @@ consult_device(PgAioScan *scan)
 	scan->share = (scan->shortcuts & PGAIO_SHORTCUT_YIELD) ? advice.share.braked : advice.share.open;
 
 	/* io_uring leaves all of this to the kernel anyway. */
-	if (io_method == IOMETHOD_WORKER && can_hint())
+	if (io_method == IOMETHOD_WORKER && pgaio_can_hint())
 	{
 		options->probes = pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
 		options->cached = scan->shortcuts & PGAIO_SHORTCUT_CACHED;
@@ -90,16 +101,8 @@ consult_device(PgAioScan *scan)
 		options->avoid_workers = advice.behind_slower && overtaking;
 	}
 
-	/*
-	 * A read that is not left to a hint needs an IO handle, and perhaps a
-	 * worker.
-	 */
 	if (!options->probes || !options->hints)
-	{
-		scan->share = Min(scan->share, io_max_concurrency);
-		if (advice.beside_faster && overtaking)
-			scan->share = Min(scan->share, Max(SLOWER_DEVICE_DEPTH / advice.share.scans, 1));
-	}
+		scan->share = Min(scan->share, pgaio_handles_for_scan(&advice, scan->shortcuts));
 	scan->share = Min(scan->share, scan->ceiling);
 }
 
@@ -115,8 +118,8 @@ note_probe(PgAioScan *scan, PgAioProbeOutcome outcome)
 }
 
 /* Advise the kernel of a read, and return how long that took. */
-static int64
-give_hint(ReadBuffersOperation *operation, int64 start_ns)
+int64
+pgaio_give_hint(ReadBuffersOperation *operation, int64 start_ns)
 {
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 	int64		hint_ns;
@@ -178,7 +181,7 @@ pgaio_scan_start(PgAioScan *scan, PgAioScanRead *read, ReadBuffersOperation *ope
 	{
 		read->started_ns = pgaio_device_clock_ns();
 		if (read->choice.hint)
-			hint_ns = give_hint(operation, read->started_ns);
+			hint_ns = pgaio_give_hint(operation, read->started_ns);
 	}
 	if (outcome != PGAIO_PROBE_HIT)
 		pgaio_reads_note_look_ahead();
@@ -229,6 +232,14 @@ note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *oper
 	}
 
 	pgaio_device_report(scan->device, now_ns);
+
+	if (!read->choice.sequential)
+	{
+		PgAioWait	wait = {operation->smgr->smgr_rlocator.locator.relNumber, operation->blocknum,
+		now_ns - blocked_ns, now_ns, true};
+
+		pgaio_waits_add(&wait);
+	}
 }
 
 static void

@@ -22,7 +22,7 @@
 char	   *io_worker_shortcuts;
 int			io_worker_shortcut_flags;
 
-static const struct config_enum_entry key_words[] = {
+static const struct config_enum_entry shortcut_key_words[] = {
 	{"cached", PGAIO_SHORTCUT_CACHED},
 	{"hint", PGAIO_SHORTCUT_HINT},
 	{"yield", PGAIO_SHORTCUT_YIELD},
@@ -31,15 +31,16 @@ static const struct config_enum_entry key_words[] = {
 	{"dense", PGAIO_SHORTCUT_DENSE},
 	{"off", 0},
 	{"none", 0},
+	{NULL}
 };
 
 /* Add the flag with this name, or return false with the reason in the GUC's error. */
 static bool
-add_shortcut(const char *name, bool alone, int *flags)
+add_key_word(const struct config_enum_entry *key_words, const char *name, bool alone, int *flags)
 {
 	StringInfoData names;
 
-	for (int i = 0; i < lengthof(key_words); i++)
+	for (int i = 0; key_words[i].name != NULL; i++)
 	{
 		if (pg_strcasecmp(name, key_words[i].name) != 0)
 			continue;
@@ -53,7 +54,7 @@ add_shortcut(const char *name, bool alone, int *flags)
 	}
 
 	initStringInfo(&names);
-	for (int i = 0; i < lengthof(key_words); i++)
+	for (int i = 0; key_words[i].name != NULL; i++)
 		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", key_words[i].name);
 	GUC_check_errdetail("Unrecognized key word: \"%s\".", name);
 	GUC_check_errhint("Available values: %s.", names.data);
@@ -62,10 +63,11 @@ add_shortcut(const char *name, bool alone, int *flags)
 	return false;
 }
 
+/* A check hook's work for a list of key words.  *extra gets their flags, as an int. */
 bool
-check_io_worker_shortcuts(char **newval, void **extra, GucSource source)
+pgaio_check_key_words(const char *value, const struct config_enum_entry *key_words, void **extra)
 {
-	char	   *rawstring = pstrdup(*newval);
+	char	   *rawstring = pstrdup(value);
 	List	   *names;
 	int			flags = 0;
 	bool		valid = SplitGUCList(rawstring, ',', &names);
@@ -74,7 +76,7 @@ check_io_worker_shortcuts(char **newval, void **extra, GucSource source)
 		GUC_check_errdetail("List syntax is invalid.");
 
 	foreach_ptr(char, name, names)
-		valid = valid && add_shortcut(name, list_length(names) == 1, &flags);
+		valid = valid && add_key_word(key_words, name, list_length(names) == 1, &flags);
 
 	pfree(rawstring);
 	list_free(names);
@@ -83,6 +85,12 @@ check_io_worker_shortcuts(char **newval, void **extra, GucSource source)
 		return false;
 	*(int *) *extra = flags;
 	return true;
+}
+
+bool
+check_io_worker_shortcuts(char **newval, void **extra, GucSource source)
+{
+	return pgaio_check_key_words(*newval, shortcut_key_words, extra);
 }
 
 void

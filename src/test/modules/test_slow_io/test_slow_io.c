@@ -42,6 +42,7 @@ PG_MODULE_MAGIC;
 
 #define READ_POINT "aio-process-completion-before-shared"
 #define PROBE_POINT "aio-after-probe"
+#define BLOCK_PROBE_POINT "aio-after-block-probe"
 #define HINT_POINT "aio-before-hint"
 
 /* Results that are not in bytes or minus an errno */
@@ -86,6 +87,7 @@ typedef struct TestDevice
 
 extern PGDLLEXPORT void test_device_read(const char *name, const void *private_data, void *arg);
 extern PGDLLEXPORT void test_device_probe(const char *name, const void *private_data, void *arg);
+extern PGDLLEXPORT void test_device_block_probe(const char *name, const void *private_data, void *arg);
 extern PGDLLEXPORT void test_device_hint(const char *name, const void *private_data, void *arg);
 
 static TestDevice *device;
@@ -117,6 +119,7 @@ test_device_shmem_startup(void)
 		SpinLockInit(&device->mutex);
 		device->probe_result = device->read_result = TRUE_RESULT;
 		InjectionPointAttach(PROBE_POINT, "test_slow_io", "test_device_probe", NULL, 0);
+		InjectionPointAttach(BLOCK_PROBE_POINT, "test_slow_io", "test_device_block_probe", NULL, 0);
 		InjectionPointAttach(HINT_POINT, "test_slow_io", "test_device_hint", NULL, 0);
 		InjectionPointAttach(READ_POINT, "test_slow_io", "test_device_read", NULL, 0);
 	}
@@ -230,19 +233,40 @@ test_device_hint(const char *name, const void *private_data, void *arg)
 	pg_usleep(device->hint_delay_ms * 1000L);
 }
 
+/* What a probe is to return, or TRUE_RESULT. */
+static int
+result_of_probe(const RelFileLocator *file, BlockNumber block)
+{
+	int64		over_ns = *booking_of(file, block);
+
+	if (!is_users(file))
+		return TRUE_RESULT;
+	if (device->probe_result == TRUE_RESULT &&
+		(device->stalled || (is_slow(file) && (over_ns == 0 || over_ns > clock_ns()))))
+		return -EAGAIN;
+	return device->probe_result;
+}
+
 void
 test_device_probe(const char *name, const void *private_data, void *arg)
 {
 	PgAioHandle *ioh = arg;
-	RelFileLocator *file = &ioh->target_data.smgr.rlocator;
-	int			result = device->probe_result;
-	int64		over_ns = *booking_of(file, ioh->target_data.smgr.blockNum);
+	int			result = result_of_probe(&ioh->target_data.smgr.rlocator, ioh->target_data.smgr.blockNum);
 
-	if (result == TRUE_RESULT &&
-		(device->stalled || (is_slow(file) && (over_ns == 0 || over_ns > clock_ns()))))
-		result = -EAGAIN;
-	if (result != TRUE_RESULT && is_users(file))
+	if (result != TRUE_RESULT)
 		ioh->result = falsify(ioh, result);
+}
+
+/* A block that has been read since its hint has no booking, and has come too. */
+void
+test_device_block_probe(const char *name, const void *private_data, void *arg)
+{
+	ReadBuffersOperation *probe = arg;
+	RelFileLocator *file = &probe->smgr->smgr_rlocator.locator;
+	int			result = result_of_probe(file, probe->blocknum);
+
+	if (result < 0 && (result != -EAGAIN || *booking_of(file, probe->blocknum) != 0))
+		probe->io_return.result.result = result;
 }
 
 void

@@ -1,0 +1,150 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_account.c
+ *	  Whether looking ahead pays.
+ *
+ * Each source of rows has an account, kept in time.  A wait for the device is
+ * credited to it, and so is the wait that each read ahead should save.  The time
+ * spent looking ahead is charged, and so is a read that turns out unused.  Hence a
+ * scan of cached data, or one whose guesses are bad, stops looking ahead by itself,
+ * having lost no more time than it has waited.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/lookahead/lookahead_account.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "lookahead_account.h"
+#include "miscadmin.h"
+#include "storage/buf_internals.h"
+
+/* Credit is capped at this many reads, so a scan that turns warm soon sleeps. */
+#define MAX_CREDIT_READS 32
+
+/*
+ * What an unused read costs, in reads.  Among others, look-ahead goes on only if
+ * 7 in 8 are used.  Alone on a device, one in three still shortens the statement.
+ */
+#define CONTENDED_PENALTY 8
+#define LONE_PENALTY 1.5
+
+/*
+ * Reads may be ahead by this many times the depth, which gives each stage of a
+ * chain a round trip.  Guesses may outnumber what has been proven as much.
+ */
+#define LEAD_FACTOR 4
+
+/* What is ahead has to stay in shared buffers, so it takes at most this part. */
+#define BUFFERS_DIVISOR 16
+
+typedef struct LookaheadEntry
+{
+	dlist_node	node;
+	LookaheadClaim claim;
+	Relation	rel;
+	BlockNumber blocknum;
+	int			nblocks;
+} LookaheadEntry;
+
+static void
+earn(LookaheadAccount *account, int64 amount_ns, int64 latency_ns)
+{
+	account->credit_ns = Min(account->credit_ns + amount_ns, MAX_CREDIT_READS * latency_ns);
+}
+
+static void
+prove(LookaheadAccount *account)
+{
+	if (account->proven < INT_MAX)
+		account->proven++;
+}
+
+/* The statement has waited for something that could have been fetched. */
+void
+lookahead_account_waited(LookaheadAccount *account, int64 waited_ns, int64 latency_ns)
+{
+	earn(account, waited_ns, latency_ns);
+	prove(account);
+}
+
+/* A read has been started, which will spare the statement a wait if it is used. */
+void
+lookahead_account_read(MemoryContext context, const LookaheadClaim *claim, Relation rel,
+					   BlockNumber blocknum, int nblocks, int64 saving_ns)
+{
+	LookaheadAccount *account = claim->account;
+	LookaheadEntry *entry = MemoryContextAlloc(context, sizeof(LookaheadEntry));
+
+	entry->claim = *claim;
+	entry->rel = rel;
+	entry->blocknum = blocknum;
+	entry->nblocks = nblocks;
+	dlist_push_tail(&account->ahead, &entry->node);
+
+	account->reads++;
+	account->uncertain_reads += !claim->certain;
+	account->blocks += nblocks;
+	account->fetched += nblocks;
+	if (saving_ns > 0)
+		earn(account, saving_ns, saving_ns);
+}
+
+static void
+drop(LookaheadAccount *account, LookaheadEntry *entry)
+{
+	account->reads--;
+	account->uncertain_reads -= !entry->claim.certain;
+	account->blocks -= entry->nblocks;
+	dlist_delete(&entry->node);
+	pfree(entry);
+}
+
+/* A hint loads no buffer, and what we load or look at keeps a usage count of 0. */
+static bool
+was_used(const LookaheadEntry *entry)
+{
+	return entry->claim.certain ||
+		BUF_STATE_GET_USAGECOUNT(PeekSharedBuffer(entry->rel, MAIN_FORKNUM, entry->blocknum, NULL)) > 0;
+}
+
+/* The statement is done with the rows before this position. */
+void
+lookahead_account_settle(LookaheadAccount *account, int64 position, int64 latency_ns, bool contended)
+{
+	while (!dlist_is_empty(&account->ahead))
+	{
+		LookaheadEntry *entry = dlist_head_element(LookaheadEntry, node, &account->ahead);
+
+		if (entry->claim.position >= position)
+			break;
+
+		if (was_used(entry))
+			prove(account);
+		else
+			account->credit_ns -= latency_ns * (contended ? CONTENDED_PENALTY : LONE_PENALTY);
+		drop(account, entry);
+	}
+}
+
+/* Forget what is ahead.  The credit stays. */
+void
+lookahead_account_clear(LookaheadAccount *account)
+{
+	while (!dlist_is_empty(&account->ahead))
+		drop(account, dlist_head_element(LookaheadEntry, node, &account->ahead));
+}
+
+/* How much is ahead, with so many more reads planned, as a part of what may be? */
+double
+lookahead_account_fullness(const LookaheadAccount *account, int planned, int depth)
+{
+	double		reads = (double) (account->reads + planned) / (LEAD_FACTOR * depth);
+	double		guesses = (account->uncertain_reads + planned) / (LEAD_FACTOR * Max(account->proven, 1.0));
+	double		blocks = (double) account->blocks * BUFFERS_DIVISOR / NBuffers;
+
+	return Max(Max(reads, guesses), blocks);
+}

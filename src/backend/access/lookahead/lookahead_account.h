@@ -1,0 +1,48 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_account.h
+ *	  Whether looking ahead pays.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * src/backend/access/lookahead/lookahead_account.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef LOOKAHEAD_ACCOUNT_H
+#define LOOKAHEAD_ACCOUNT_H
+
+#include "lib/ilist.h"
+#include "storage/block.h"
+#include "utils/relcache.h"
+
+/* On whose behalf a block is fetched. */
+typedef struct LookaheadClaim
+{
+	struct LookaheadAccount *account;
+	int64		position;		/* of the row that should need it */
+	bool		certain;		/* it will, if it is reached */
+} LookaheadClaim;
+
+typedef struct LookaheadAccount
+{
+	int64		credit_ns;		/* look-ahead runs while this is positive */
+	uint64		fetched;		/* blocks, in all */
+	int			proven;			/* waits suffered and reads put to use */
+
+	/* Reads for rows that are still to come, oldest first */
+	dlist_head	ahead;
+	int			reads;
+	int			uncertain_reads;
+	int			blocks;
+} LookaheadAccount;
+
+extern void lookahead_account_waited(LookaheadAccount *account, int64 waited_ns, int64 latency_ns);
+extern void lookahead_account_read(MemoryContext context, const LookaheadClaim *claim, Relation rel,
+								   BlockNumber blocknum, int nblocks, int64 saving_ns);
+extern void lookahead_account_settle(LookaheadAccount *account, int64 position,
+									 int64 latency_ns, bool contended);
+extern void lookahead_account_clear(LookaheadAccount *account);
+extern double lookahead_account_fullness(const LookaheadAccount *account, int planned, int depth);
+
+#endif							/* LOOKAHEAD_ACCOUNT_H */

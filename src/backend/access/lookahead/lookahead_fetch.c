@@ -1,0 +1,386 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_fetch.c
+ *	  Getting named blocks from the device, without waiting.
+ *
+ * A block is hinted, and a probe of one byte tells when it has come.  Under direct
+ * IO, or without probes, it is read into shared buffers by the IO method.  Either
+ * way the process holds nothing meanwhile, neither a pin nor a result, so it can
+ * abandon its reads at any moment.
+ *
+ * No more reads are in flight than the device gives one scan.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/lookahead/lookahead_fetch.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "lookahead_fetch.h"
+#include "storage/aio.h"
+#include "storage/aio_probe.h"
+#include "storage/aio_reads.h"
+#include "storage/aio_scan.h"
+#include "storage/aio_waits.h"
+#include "storage/buf_internals.h"
+#include "storage/fd.h"
+#include "utils/rel.h"
+#include "utils/spccache.h"
+
+/* The oldest read is looked for this often in a round trip. */
+#define POLLS_PER_LATENCY 8
+
+/* The kernel may drop a hint, so a read counts as over after this many. */
+#define MAX_LATENCIES 32
+
+/* Latency is averaged over about this many waits. */
+#define LATENCY_WAITS 4
+
+/* With more scans than this blocked at a device, one of them is someone else's. */
+#define LONE_SCANS 1.5
+
+static LookaheadRead *
+nth_read(LookaheadFetcher *fetcher, int n)
+{
+	return &fetcher->reads[(fetcher->oldest + n) % lengthof(fetcher->reads)];
+}
+
+static bool
+covers(const LookaheadRead *read, RelFileNumber relnumber, BlockNumber blocknum)
+{
+	return blocknum - read->blocknum < read->nblocks && read->rel->rd_locator.relNumber == relnumber;
+}
+
+static LookaheadRead *
+find_read(LookaheadFetcher *fetcher, RelFileNumber relnumber, BlockNumber blocknum)
+{
+	for (int n = fetcher->in_flight + fetcher->gathering - 1; n >= 0; n--)
+	{
+		if (covers(nth_read(fetcher, n), relnumber, blocknum))
+			return nth_read(fetcher, n);
+	}
+	return NULL;
+}
+
+static void
+note_latency(LookaheadFetcher *fetcher, int64 latency_ns)
+{
+	if (fetcher->latency_ns == 0)
+		fetcher->latency_ns = latency_ns;
+	fetcher->latency_ns += (latency_ns - fetcher->latency_ns) / LATENCY_WAITS;
+}
+
+void
+lookahead_fetch_init(LookaheadFetcher *fetcher, MemoryContext context)
+{
+	const PgAioWait *wait;
+
+	memset(fetcher, 0, sizeof(*fetcher));
+	fetcher->context = context;
+	fetcher->depth = 1;
+	dlist_init(&fetcher->arrived);
+
+	while ((wait = pgaio_waits_next(&fetcher->seen_waits)) != NULL)
+		note_latency(fetcher, wait->end_ns - wait->start_ns);
+}
+
+static void
+consult_device(LookaheadFetcher *fetcher)
+{
+	PgAioDeviceAdvice advice = pgaio_device_advice(fetcher->device);
+	PgAioRouteOptions options = {0};
+
+	fetcher->hints = pgaio_can_hint() && (io_worker_shortcut_flags & PGAIO_SHORTCUT_HINT);
+	fetcher->probes = fetcher->hints && pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
+	fetcher->contended = advice.share.scans > LONE_SCANS || advice.share.braked < advice.share.open;
+
+	fetcher->share = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) ? advice.share.braked : advice.share.open;
+	if (!fetcher->probes)
+		fetcher->share = Min(fetcher->share, pgaio_handles_for_scan(&advice, io_worker_shortcut_flags));
+	fetcher->share = Min(fetcher->share, fetcher->ceiling);
+	fetcher->depth = pgaio_route_depth(&fetcher->route, &options, fetcher->share, fetcher->in_flight);
+}
+
+static void
+choose_device(LookaheadFetcher *fetcher, Oid tablespace)
+{
+	if (fetcher->tablespace == tablespace)
+		return;
+
+	fetcher->ceiling = PGAIO_MAX_SCAN_DEPTH;
+	if (pgaio_concurrency_is_set(false) || tablespace_sets_io_concurrency(tablespace, false))
+		fetcher->ceiling = Min(Max(get_tablespace_io_concurrency(tablespace), 1), PGAIO_MAX_SCAN_DEPTH);
+
+	fetcher->tablespace = tablespace;
+	fetcher->device = pgaio_device_of(tablespace);
+	consult_device(fetcher);
+}
+
+/* A stale guess may be beyond the end.  While we have it open, a file only grows. */
+static bool
+block_exists(LookaheadFetcher *fetcher, Relation rel, BlockNumber blocknum)
+{
+	LookaheadSize *size = &fetcher->sizes[rel->rd_locator.relNumber % lengthof(fetcher->sizes)];
+
+	if (!RelFileLocatorEquals(size->file, rel->rd_locator) || blocknum >= size->nblocks)
+	{
+		size->nblocks = RelationGetNumberOfBlocks(rel);
+		size->file = rel->rd_locator;
+	}
+	return blocknum < size->nblocks;
+}
+
+static PgAioProbeOutcome
+probe(LookaheadFetcher *fetcher, Relation rel, BlockNumber blocknum)
+{
+	PgAioProbeOutcome outcome = pgaio_probe_block(RelationGetSmgr(rel), blocknum);
+
+	if (outcome == PGAIO_PROBE_REFUSED)
+	{
+		pgaio_device_probed(pgaio_device_of(rel->rd_locator.spcOid), true);
+		consult_device(fetcher);
+	}
+	return outcome;
+}
+
+static void
+release_waiters(LookaheadFetcher *fetcher, LookaheadRead *read)
+{
+	while (!dlist_is_empty(&read->waiters))
+		dlist_push_tail(&fetcher->arrived, dlist_pop_head_node(&read->waiters));
+}
+
+/* Give a hint, and return whether the page cache had the blocks anyway. */
+static bool
+hint_finds_cached(LookaheadFetcher *fetcher, LookaheadRead *read)
+{
+	ReadBuffersOperation operation = {
+		.smgr = RelationGetSmgr(read->rel),
+		.forknum = MAIN_FORKNUM,
+		.blocknum = read->blocknum,
+		.nblocks = read->nblocks,
+	};
+
+	pgaio_give_hint(&operation, read->started_ns);
+	if (!fetcher->probes)
+		return !pgaio_has_read_storage();
+
+	return probe(fetcher, read->rel, read->blocknum + read->nblocks - 1) == PGAIO_PROBE_HIT;
+}
+
+/* Start the read that is being put together.  Returns whether it is over already. */
+bool
+lookahead_fetch_flush(LookaheadFetcher *fetcher)
+{
+	LookaheadRead *read = nth_read(fetcher, fetcher->in_flight);
+	bool		from_device = fetcher->hints || (io_direct_flags & IO_DIRECT_DATA);
+
+	if (!fetcher->gathering)
+		return false;
+	fetcher->gathering = false;
+	read->started_ns = pgaio_device_clock_ns();
+
+	if (fetcher->hints && hint_finds_cached(fetcher, read))
+	{
+		release_waiters(fetcher, read);
+		return true;
+	}
+
+	/* Without probes, only a real read shows when the blocks have come. */
+	while (!fetcher->probes && read->pinned < read->nblocks && GetAdditionalPinLimit() > 0)
+	{
+		int			started = StartQuietRead(read->rel, read->blocknum + read->pinned,
+											 read->nblocks - read->pinned, false);
+
+		read->pinned += Max(started, 1);
+	}
+
+	fetcher->pinned += read->pinned;
+	fetcher->in_flight++;
+	pgaio_reads_note_look_ahead();
+	lookahead_account_read(fetcher->context, &fetcher->claim, read->rel, read->blocknum, read->nblocks,
+						   from_device ? fetcher->latency_ns : 0);
+	return false;
+}
+
+static bool
+may_pin(LookaheadFetcher *fetcher, int nblocks)
+{
+	return fetcher->probes || fetcher->pinned + nblocks <= GetAdditionalPinLimit();
+}
+
+/* Neighbors are read together, since hints keep the kernel from doing that. */
+static bool
+join_read(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel, BlockNumber blocknum)
+{
+	LookaheadRead *read = nth_read(fetcher, fetcher->in_flight);
+
+	if (!fetcher->gathering || read->rel != rel || fetcher->claim.account != claim->account ||
+		read->nblocks >= io_combine_limit || !may_pin(fetcher, read->nblocks + 1) ||
+		(blocknum != read->blocknum + read->nblocks && blocknum + 1 != read->blocknum))
+		return false;
+
+	read->blocknum = Min(read->blocknum, blocknum);
+	read->nblocks++;
+	fetcher->claim.position = Max(fetcher->claim.position, claim->position);
+	return true;
+}
+
+static LookaheadStatus
+begin_read(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel, BlockNumber blocknum)
+{
+	LookaheadRead *read;
+
+	if (!block_exists(fetcher, rel, blocknum))
+		return LOOKAHEAD_NOTHING;
+	if (join_read(fetcher, claim, rel, blocknum))
+		return LOOKAHEAD_OK;
+
+	lookahead_fetch_flush(fetcher);
+	choose_device(fetcher, rel->rd_locator.spcOid);
+	if (fetcher->in_flight >= fetcher->depth || !may_pin(fetcher, 1))
+		return LOOKAHEAD_NO_ROOM;
+
+	read = nth_read(fetcher, fetcher->in_flight);
+	read->rel = rel;
+	read->blocknum = blocknum;
+	read->nblocks = 1;
+	read->pinned = 0;
+	dlist_init(&read->waiters);
+	fetcher->claim = *claim;
+	fetcher->gathering = true;
+	return LOOKAHEAD_OK;
+}
+
+/* See that a block is on its way, once lookahead_fetch_flush() has been called. */
+LookaheadStatus
+lookahead_fetch(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel, BlockNumber blocknum)
+{
+	if ((PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, NULL) & (BM_VALID | BM_IO_IN_PROGRESS)) ||
+		find_read(fetcher, rel->rd_locator.relNumber, blocknum))
+		return LOOKAHEAD_OK;
+
+	return begin_read(fetcher, claim, rel, blocknum);
+}
+
+/*
+ * Pin a block if it has come, and otherwise fetch it.  *fetched keeps track of
+ * whether that has been done, so that a block which never comes is given up.
+ *
+ * With LOOKAHEAD_WAITING the waiter, if any, will in time be put on "arrived".
+ */
+LookaheadStatus
+lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
+					   Relation rel, BlockNumber blocknum,
+					   bool *fetched, dlist_node *waiter, Buffer *buffer)
+{
+	uint32		state = PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, buffer);
+	LookaheadRead *read;
+
+	if (BufferIsValid(*buffer))
+		return LOOKAHEAD_OK;
+
+	read = find_read(fetcher, rel->rd_locator.relNumber, blocknum);
+	if (read == NULL && !*fetched)
+	{
+		LookaheadStatus status = begin_read(fetcher, claim, rel, blocknum);
+
+		if (status != LOOKAHEAD_OK)
+			return status;
+		read = nth_read(fetcher, fetcher->in_flight);
+	}
+	if (read != NULL)
+	{
+		*fetched = true;
+		if (waiter)
+			dlist_push_tail(&read->waiters, waiter);
+		return LOOKAHEAD_WAITING;
+	}
+
+	if (fetcher->hints && !(state & BM_IO_ERROR) && GetAdditionalPinLimit() > 0 &&
+		block_exists(fetcher, rel, blocknum) &&
+		(!fetcher->probes || probe(fetcher, rel, blocknum) == PGAIO_PROBE_HIT))
+	{
+		StartQuietRead(rel, blocknum, 1, true);
+		PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, buffer);
+	}
+	return BufferIsValid(*buffer) ? LOOKAHEAD_OK : LOOKAHEAD_NOTHING;
+}
+
+/* The statement's waits are all that the device hears of our reads. */
+static void
+report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
+{
+	LookaheadRead *read = find_read(fetcher, wait->relnumber, wait->blocknum);
+	int64		blocked_ns = wait->end_ns - wait->start_ns;
+	int64		latency_ns = read ? wait->end_ns - read->started_ns : blocked_ns;
+	PgAioDevice *device = read ? pgaio_device_of(read->rel->rd_locator.spcOid) : fetcher->device;
+	PgAioDepthSample *notes;
+
+	fetcher->next_poll_ns = 0;
+
+	/* A cursor may have stood idle since the read began. */
+	if (wait->reported || latency_ns > Max(blocked_ns, MAX_LATENCIES * fetcher->latency_ns))
+		return;
+
+	/* A brief wait for any other block is for one that was on its way, or cached. */
+	if (read == NULL && fetcher->in_flight > 0 && latency_ns < fetcher->latency_ns / 2)
+		return;
+
+	note_latency(fetcher, latency_ns);
+	if (fetcher->in_flight == 0)
+		return;
+
+	notes = pgaio_device_notes(device);
+	notes->blocked_us += (double) blocked_ns / NS_PER_US;
+	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
+	pgaio_device_report(device, wait->end_ns);
+}
+
+static bool
+is_over(LookaheadFetcher *fetcher, LookaheadRead *read, int64 now_ns)
+{
+	BlockNumber last = read->blocknum + read->nblocks - 1;
+
+	if (read->pinned > 0)
+		return !(PeekSharedBuffer(read->rel, MAIN_FORKNUM, last, NULL) & BM_IO_IN_PROGRESS);
+
+	return now_ns - read->started_ns > MAX_LATENCIES * fetcher->latency_ns ||
+		probe(fetcher, read->rel, last) != PGAIO_PROBE_MISS;
+}
+
+static void
+end_oldest(LookaheadFetcher *fetcher)
+{
+	LookaheadRead *read = nth_read(fetcher, 0);
+
+	release_waiters(fetcher, read);
+	fetcher->pinned -= read->pinned;
+	fetcher->oldest = (fetcher->oldest + 1) % lengthof(fetcher->reads);
+	fetcher->in_flight--;
+}
+
+/* Find out which reads are over.  They are taken to end in order. */
+void
+lookahead_fetch_poll(LookaheadFetcher *fetcher, int64 now_ns)
+{
+	const PgAioWait *wait;
+
+	Assert(!fetcher->gathering);
+
+	while ((wait = pgaio_waits_next(&fetcher->seen_waits)) != NULL)
+		report_wait(fetcher, wait);
+
+	if (now_ns < fetcher->next_poll_ns)
+		return;
+	fetcher->next_poll_ns = now_ns + fetcher->latency_ns / POLLS_PER_LATENCY;
+
+	while (fetcher->in_flight > 0 && is_over(fetcher, nth_read(fetcher, 0), now_ns))
+	{
+		end_oldest(fetcher);
+		consult_device(fetcher);
+	}
+}

@@ -1,0 +1,387 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_join.c
+ *	  Foreseeing a plan's index scans.
+ *
+ * Nothing is worked out until a scan has waited.  If its keys then turn out to come
+ * from rows that can be foreseen, the scan becomes a target of their feed.  That
+ * covers nested loops and correlated subplans alike, whatever lies between them and
+ * the scan.  If it is in a child of an Append, the other children are foreseen too.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/lookahead/lookahead_join.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am_d.h"
+#include "lib/binaryheap.h"
+#include "lookahead_join.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+/* A child of an Append that is scanned in full is named up to here. */
+#define FIRST_BLOCKS 4
+
+/* What the three kinds of index scan have in common. */
+typedef struct LookaheadScanKeys
+{
+	Relation	index;
+	ScanKey		keys;
+	int			nkeys;
+	IndexRuntimeKeyInfo *runtime;
+	int			nruntime;
+	ScanDirection direction;
+} LookaheadScanKeys;
+
+typedef struct LookaheadAppendSource
+{
+	LookaheadSource source;
+	LookaheadNode *node;
+	PlanState **children;
+	int			nchildren;
+	LookaheadFeed *feed;		/* has the targets, but no rows */
+	LookaheadTarget **targets;	/* for each child, once made */
+} LookaheadAppendSource;
+
+/* Returns false unless the node scans a B-tree that we may read. */
+static bool
+get_keys(PlanState *state, LookaheadScanKeys *keys)
+{
+	if (IsA(state, IndexScanState))
+	{
+		IndexScanState *s = (IndexScanState *) state;
+
+		*keys = (LookaheadScanKeys) {s->iss_RelationDesc, s->iss_ScanKeys, s->iss_NumScanKeys, s->iss_RuntimeKeys, s->iss_NumRuntimeKeys};
+		keys->direction = ((IndexScan *) state->plan)->indexorderdir;
+	}
+	else if (IsA(state, IndexOnlyScanState))
+	{
+		IndexOnlyScanState *s = (IndexOnlyScanState *) state;
+
+		*keys = (LookaheadScanKeys) {s->ioss_RelationDesc, s->ioss_ScanKeys, s->ioss_NumScanKeys, s->ioss_RuntimeKeys, s->ioss_NumRuntimeKeys};
+		keys->direction = ((IndexOnlyScan *) state->plan)->indexorderdir;
+	}
+	else if (IsA(state, BitmapIndexScanState))
+	{
+		BitmapIndexScanState *s = (BitmapIndexScanState *) state;
+
+		*keys = (LookaheadScanKeys) {s->biss_RelationDesc, s->biss_ScanKeys, s->biss_NumScanKeys, s->biss_RuntimeKeys, s->biss_NumRuntimeKeys};
+		keys->direction = ForwardScanDirection;
+	}
+	else
+		return false;
+
+	return keys->index->rd_rel->relam == BTREE_AM_OID && lookahead_can_read(keys->index);
+}
+
+/* All partitions have equal expressions, so what one has seen serves the others. */
+static LookaheadMemo *
+memo_for(LookaheadPlan *plan, Expr *expr)
+{
+	MemoryContext caller;
+	LookaheadMemo *made;
+
+	foreach_ptr(LookaheadMemo, memo, plan->memos)
+	{
+		if (equal(memo->expr, expr))
+			return memo;
+	}
+
+	caller = MemoryContextSwitchTo(plan->engine->context);
+	made = palloc0_object(LookaheadMemo);
+	made->expr = expr;
+	made->datum.isnull = true;
+	plan->memos = lappend(plan->memos, made);
+	MemoryContextSwitchTo(caller);
+	return made;
+}
+
+static void
+remember_keys(LookaheadPlan *plan, const LookaheadScanKeys *keys)
+{
+	for (int i = 0; i < keys->nruntime; i++)
+	{
+		ScanKey		key = keys->runtime[i].scan_key;
+		LookaheadMemo *memo = memo_for(plan, keys->runtime[i].key_expr->expr);
+		MemoryContext caller;
+		int16		typlen;
+		bool		typbyval;
+
+		get_typlenbyval(exprType((Node *) memo->expr), &typlen, &typbyval);
+		if (!typbyval && !memo->datum.isnull)
+			pfree(DatumGetPointer(memo->datum.value));
+
+		caller = MemoryContextSwitchTo(plan->engine->context);
+		memo->datum.isnull = true;
+		if (!(key->sk_flags & SK_ISNULL))
+			memo->datum = (NullableDatum) {datumCopy(key->sk_argument, typbyval, typlen)};
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/* How many rows will one scan be asked for, given that "top" wants all of its own? */
+static int64
+rows_for_one_scan(LookaheadNode *node, LookaheadNode *top)
+{
+	LookaheadDemand demand = lookahead_demand_below(node, top);
+
+	return demand.all ? PG_INT64_MAX : Max(demand.delivered + demand.left, 1);
+}
+
+/* The nearest nested loop that runs a node again for each of its outer rows. */
+static LookaheadNode *
+enclosing_loop(LookaheadNode *node)
+{
+	while (node->parent != NULL &&
+		   !(IsA(node->parent->state, NestLoopState) && node->state == innerPlanState(node->parent->state)))
+		node = node->parent;
+	return node->parent;
+}
+
+/* Of several feeds, the one furthest into the plan changes most often. */
+static LookaheadFeed *
+feed_of_keys(LookaheadNode *node, const LookaheadScanKeys *keys)
+{
+	LookaheadFeed *chosen = NULL;
+
+	for (int i = 0; i < keys->nruntime; i++)
+	{
+		LookaheadFeed *feed = lookahead_resolve(node, keys->runtime[i].key_expr->expr, true).feed;
+
+		if (feed != NULL &&
+			(chosen == NULL ||
+			 ((LookaheadNode *) feed->arg)->state->plan->plan_node_id >
+			 ((LookaheadNode *) chosen->arg)->state->plan->plan_node_id))
+			chosen = feed;
+	}
+	return chosen;
+}
+
+/* A key that the feed does not give is taken to be what it last was. */
+static void
+set_key(LookaheadTarget *target, LookaheadNode *node, LookaheadFeed *feed,
+		const LookaheadScanKeys *keys, ScanKey original, LookaheadValue *columns)
+{
+	int			keyno = target->nkeys++;
+	ScanKey		key = &target->keys[keyno];
+
+	/* Of a row comparison, only the first column is of use. */
+	if (original->sk_flags & SK_ROW_HEADER)
+		original = (ScanKey) DatumGetPointer(original->sk_argument);
+	*key = *original;
+
+	for (int i = 0; i < keys->nruntime; i++)
+	{
+		Expr	   *expr = keys->runtime[i].key_expr->expr;
+		AttrNumber	attno = keys->index->rd_index->indkey.values[key->sk_attno - 1];
+		LookaheadValue value;
+
+		if (keys->runtime[i].scan_key != original)
+			continue;
+
+		value = lookahead_resolve(node, expr, feed->arg != NULL);
+		if (value.expr == NULL || (value.feed != NULL && value.feed != feed))
+			target->arguments[keyno].memo = memo_for(node->plan, expr);
+		else
+		{
+			target->arguments[keyno].expr = value.expr;
+			if (attno > 0 && key->sk_strategy == BTEqualStrategyNumber && !(key->sk_flags & SK_SEARCHARRAY))
+				columns[attno - 1] = value;
+		}
+	}
+}
+
+/* Have a feed foresee a node's scans. */
+static LookaheadTarget *
+add_scan_target(LookaheadFeed *feed, LookaheadNode *node, const LookaheadScanKeys *keys, int64 max_rows)
+{
+	LookaheadTarget *target = lookahead_make_target(feed->engine, LOOKAHEAD_SEARCH, node, keys->nkeys);
+	LookaheadNode *reader = lookahead_table_scan(node);
+	Relation	rel = lookahead_table_of(node);
+	LookaheadValue *columns = palloc0_array(LookaheadValue, RelationGetNumberOfAttributes(rel));
+
+	target->nkeys = 0;
+	for (int i = 0; i < keys->nkeys; i++)
+		set_key(target, node, feed, keys, &keys->keys[i], columns);
+
+	/* This does for us what pruning does for the executor. */
+	if (feed->arg != NULL)
+		target->conditions = lookahead_partition_conditions(rel, columns, feed);
+
+	target->index = keys->index;
+	target->direction = keys->direction;
+	target->max_rows = max_rows;
+
+	/* Which rows of one bitmap are wanted, if it is intersected, we cannot tell. */
+	if (!IsA(node->parent ? node->parent->state : node->state, BitmapAndState) && lookahead_can_read(rel))
+		target->table = (LookaheadTable) {rel, IsA(node->state, IndexOnlyScanState), lookahead_table_rows(reader)};
+
+	lookahead_add_target(feed, target);
+	return target;
+}
+
+static void
+locate_child(LookaheadSource *source)
+{
+	LookaheadAppendSource *append = (LookaheadAppendSource *) source;
+	PlanState  *state = append->node->state;
+	MergeAppendState *merge = (MergeAppendState *) state;
+
+	if (IsA(state, AppendState))
+		lookahead_move_to(source, ((AppendState *) state)->as_whichplan);
+	else if (merge->ms_initialized)
+		lookahead_move_to(source, append->nchildren);
+	else
+	{
+		/* It begins by taking a row from each child, and is past those that had one. */
+		int			found = binaryheap_size(merge->ms_heap);
+
+		lookahead_move_to(source, found > 0 ? DatumGetInt32(binaryheap_get_node(merge->ms_heap, found - 1)) + 1 : 0);
+	}
+}
+
+static bool
+is_pruned(PlanState *state, int child)
+{
+	if (IsA(state, AppendState))
+		return !bms_is_member(child, ((AppendState *) state)->as_valid_subplans);
+	return !bms_is_member(child, ((MergeAppendState *) state)->ms_valid_subplans);
+}
+
+static bool
+advance_child(LookaheadSource *source)
+{
+	LookaheadAppendSource *append = (LookaheadAppendSource *) source;
+	LookaheadTask *task = lookahead_next_row(source, false);
+	int			child = source->next;
+	PlanState  *state;
+	LookaheadNode *node;
+	LookaheadScanKeys keys;
+
+	if (child < 0 || child >= append->nchildren)
+		return false;
+
+	/* A child begins with its leftmost scan. */
+	for (state = append->children[child]; outerPlanState(state) != NULL;)
+		state = outerPlanState(state);
+	node = is_pruned(append->node->state, child) ? NULL : lookahead_node_of(append->node->plan, state);
+
+	if (node != NULL && IsA(state, SeqScanState) && lookahead_can_read(lookahead_table_of(node)))
+	{
+		for (BlockNumber blocknum = 0; blocknum < FIRST_BLOCKS; blocknum++)
+		{
+			if (lookahead_name(task, lookahead_table_of(node), blocknum) == LOOKAHEAD_NO_ROOM)
+				return false;
+		}
+	}
+	else if (node != NULL && get_keys(state, &keys))
+	{
+		LookaheadDemand demand = lookahead_demand_of_node(node);
+		bool		merging = IsA(append->node->state, MergeAppendState) && !demand.all;
+
+		if (append->targets[child] == NULL)
+			append->targets[child] = add_scan_target(append->feed, node, &keys,
+													 merging ? 1 : rows_for_one_scan(node, NULL));
+		lookahead_begin_target(append->feed, append->targets[child], task);
+	}
+
+	source->next++;
+	return true;
+}
+
+/* A limit counts rows, which says little of how many children it will take. */
+static LookaheadDemand
+demand_for_children(void *node)
+{
+	return lookahead_demand_of_node(node).all ? LOOKAHEAD_DEMAND_ALL : LOOKAHEAD_DEMAND_UNKNOWN;
+}
+
+static LookaheadSource *
+children_of(LookaheadNode *node)
+{
+	Lookahead  *engine = node->plan->engine;
+	LookaheadAppendSource *append;
+
+	if (node->children != NULL)
+		return node->children;
+
+	append = lookahead_add_source(engine, sizeof(LookaheadAppendSource));
+	if (IsA(node->state, AppendState))
+	{
+		append->children = ((AppendState *) node->state)->appendplans;
+		append->nchildren = ((AppendState *) node->state)->as_nplans;
+		append->source.demand = demand_for_children;
+		append->source.demand_arg = node;
+	}
+	else
+	{
+		append->children = ((MergeAppendState *) node->state)->mergeplans;
+		append->nchildren = ((MergeAppendState *) node->state)->ms_nplans;
+	}
+	append->source.locate = locate_child;
+	append->source.advance = advance_child;
+	append->node = node;
+	append->feed = lookahead_make_feed(engine, NULL);
+	append->targets = MemoryContextAllocZero(engine->context, append->nchildren * sizeof(LookaheadTarget *));
+
+	return node->children = &append->source;
+}
+
+/* The Append or MergeAppend with a child that begins with a node, or NULL. */
+static LookaheadNode *
+append_above(LookaheadNode *node)
+{
+	while (node->parent != NULL && node->subplan == NULL)
+	{
+		PlanState  *parent = node->parent->state;
+
+		if (IsA(parent, AppendState) || IsA(parent, MergeAppendState))
+			return parent->plan->parallel_aware ? NULL : node->parent;
+		if (node->state != outerPlanState(parent))
+			break;
+		node = node->parent;
+	}
+	return NULL;
+}
+
+static void
+foresee_scans(LookaheadNode *node, bool in_append)
+{
+	LookaheadScanKeys keys;
+	MemoryContext caller;
+
+	/* Most scans that wait are a statement's only one. */
+	if ((!in_append && bms_is_empty(node->state->plan->extParam)) || !get_keys(node->state, &keys))
+		return;
+
+	caller = MemoryContextSwitchTo(lookahead_engine_of(node->plan)->planning);
+	remember_keys(node->plan, &keys);
+	node->upstream = feed_of_keys(node, &keys);
+	if (node->upstream != NULL && lookahead_find_target(node->upstream, node) == NULL)
+		add_scan_target(node->upstream, node, &keys, rows_for_one_scan(node, enclosing_loop(node)));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(node->plan->engine->planning);
+}
+
+/* An index scan has waited, perhaps for the first time since it was started. */
+void
+lookahead_scan_waited(LookaheadNode *node, bool first, int64 waited_ns)
+{
+	LookaheadNode *append = append_above(node);
+
+	if (!(io_lookahead_kinds & LOOKAHEAD_JOIN))
+		return;
+
+	if (first)
+		foresee_scans(node, append != NULL);
+	if (node->upstream != NULL)
+		lookahead_wake_feed(node->upstream, waited_ns);
+	if (append != NULL && node->plan->engine != NULL)
+		lookahead_wake(children_of(append), waited_ns);
+}

@@ -1,0 +1,130 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_settings.c
+ *	  When and where to look ahead at all.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/lookahead/lookahead_settings.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_am_d.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type_d.h"
+#include "lookahead_engine.h"
+#include "miscadmin.h"
+#include "storage/aio.h"
+#include "storage/aio_scan.h"
+#include "utils/guc_hooks.h"
+#include "utils/spccache.h"
+#include "utils/syscache.h"
+
+char	   *io_lookahead;
+bool		debug_io_lookahead = false;
+int			io_lookahead_kinds;
+
+/* Waits before this many belong to an alert that has lapsed. */
+static uint64 lapsed_waits;
+
+static const struct config_enum_entry kind_key_words[] = {
+	{"index", LOOKAHEAD_INDEX},
+	{"join", LOOKAHEAD_JOIN},
+	{"write", LOOKAHEAD_WRITE},
+	{"off", 0},
+	{"none", 0},
+	{NULL}
+};
+
+bool
+check_io_lookahead(char **newval, void **extra, GucSource source)
+{
+	return pgaio_check_key_words(*newval, kind_key_words, extra);
+}
+
+void
+assign_io_lookahead(const char *newval, void *extra)
+{
+	io_lookahead_kinds = *(int *) extra;
+}
+
+void
+assign_debug_io_lookahead(bool newval, void *extra)
+{
+	pgaio_waits.alert = newval ? PGAIO_FULL_ALERT : 0;
+}
+
+/*
+ * Each call made while alert begins here.  Returns whether to go on with any of
+ * these kinds of look-ahead.  Holding an LWLock holds off interrupts, so that
+ * test also keeps us from starting reads under a buffer's lock.
+ */
+bool
+lookahead_begin_call(int kinds)
+{
+	if (!debug_io_lookahead && pgaio_waits.alert > 0 && --pgaio_waits.alert == 0)
+		lapsed_waits = pgaio_waits.count;
+
+	return (io_lookahead_kinds & kinds) != 0 && io_method != IOMETHOD_SYNC &&
+		io_worker_shortcut_flags != 0 && IsUnderPostmaster && INTERRUPTS_CAN_BE_PROCESSED();
+}
+
+/* How long have we waited for a relation, since there had been so many waits? */
+int64
+lookahead_waited_for(Relation rel, uint64 since)
+{
+	const PgAioWait *wait;
+	int64		waited_ns = debug_io_lookahead ? 1 : 0;
+
+	if (rel == NULL)
+		return 0;
+
+	since = Max(since, lapsed_waits);
+	while ((wait = pgaio_waits_next(&since)) != NULL)
+	{
+		if (wait->relnumber == rel->rd_locator.relNumber)
+			waited_ns += wait->end_ns - wait->start_ns;
+	}
+	return waited_ns;
+}
+
+/* Catalogs are read at moments when little else is safe, and are rarely cold. */
+bool
+lookahead_can_read(Relation rel)
+{
+	Oid			am = rel->rd_rel->relam;
+
+	if (IsCatalogRelation(rel) || RelationUsesLocalBuffers(rel))
+		return false;
+	if (am != HEAP_TABLE_AM_OID && am != BTREE_AM_OID && am != HASH_AM_OID &&
+		am != GIST_AM_OID && am != SPGIST_AM_OID && am != GIN_AM_OID)
+		return false;
+
+	return get_tablespace_io_concurrency(rel->rd_locator.spcOid) > 0;
+}
+
+/* May an index's comparison function be called more often than it would be? */
+bool
+lookahead_can_call(Oid function)
+{
+	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc proc;
+	bool		result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	/* Comparing records fails if their columns differ. */
+	proc = (Form_pg_proc) GETSTRUCT(tuple);
+	result = (proc->prolang == INTERNALlanguageId || proc->prolang == ClanguageId) &&
+		proc->pronargs == 2 && proc->proargtypes.values[0] != RECORDOID;
+
+	ReleaseSysCache(tuple);
+	return result;
+}

@@ -1,0 +1,181 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_toast.c
+ *	  Foreseeing which out-of-line values will be read.
+ *
+ * Whether a function will fetch its argument cannot be told from the plan.  So we
+ * wait until a value has been fetched whole, find the row and column that it came
+ * from, and expect the same of the rows to come.  If that proves wrong, their
+ * account closes.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/lookahead/lookahead_toast.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/relation.h"
+#include "catalog/pg_type_d.h"
+#include "lookahead_join.h"
+#include "nodes/makefuncs.h"
+#include "utils/memutils.h"
+
+/* A column of a feed whose values have been fetched from a TOAST table. */
+typedef struct LookaheadToastColumn
+{
+	Oid			toastrelid;
+	LookaheadFeed *feed;
+	AttrNumber	attno;
+} LookaheadToastColumn;
+
+/* Which column of a slot points to the value that a scan is fetching? */
+static AttrNumber
+find_value(TupleTableSlot *slot, IndexScanDesc scan, Oid *type)
+{
+	for (int i = 0; !TupIsNull(slot) && i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		struct varatt_external pointer;
+		Pointer		value;
+		bool		isnull;
+
+		if (TupleDescCompactAttr(slot->tts_tupleDescriptor, i)->attlen != -1)
+			continue;
+		value = DatumGetPointer(slot_getattr(slot, i + 1, &isnull));
+		if (isnull || !VARATT_IS_EXTERNAL_ONDISK(value))
+			continue;
+
+		VARATT_EXTERNAL_GET_POINTER(pointer, value);
+		if (pointer.va_valueid == DatumGetObjectId(scan->keyData[0].sk_argument) &&
+			pointer.va_toastrelid == RelationGetRelid(scan->heapRelation))
+		{
+			*type = TupleDescAttr(slot->tts_tupleDescriptor, i)->atttypid;
+			return i + 1;
+		}
+	}
+	return InvalidAttrNumber;
+}
+
+/* The column of a scan's output that is just one of its table's, if any. */
+static AttrNumber
+output_column(LookaheadNode *node, AttrNumber attno)
+{
+	foreach_node(TargetEntry, entry, node->state->plan->targetlist)
+	{
+		if (IsA(entry->expr, Var) && ((Var *) entry->expr)->varattno == attno)
+			return entry->resno;
+	}
+	return InvalidAttrNumber;
+}
+
+/* Is the value in the row that a node has just produced?  If so, where are the next? */
+static bool
+trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *column, Oid *type)
+{
+	TupleTableSlot *slot = lookahead_current_output(node);
+	Relation	rel = lookahead_table_of(node);
+	AttrNumber	output;
+
+	if (slot != NULL && (column->attno = find_value(slot, scan, type)) != InvalidAttrNumber)
+	{
+		column->feed = node->output;
+		return true;
+	}
+
+	if (rel == NULL || rel->rd_rel->reltoastrelid != column->toastrelid || lookahead_table_scan(node) != node)
+		return false;
+	slot = ((ScanState *) node->state)->ss_ScanTupleSlot;
+	if ((column->attno = find_value(slot, scan, type)) == InvalidAttrNumber)
+		return false;
+	column->feed = lookahead_written_rows(node);
+
+	/* Peeking shows none of a bitmap scan's rows. */
+	if (IsA(node->state, BitmapHeapScanState) && node->written == NULL && lookahead_may_take_early(node) &&
+		(output = output_column(node, column->attno)) != InvalidAttrNumber)
+	{
+		column->feed = lookahead_output_of(node);
+		column->attno = output;
+	}
+	return column->feed != NULL;
+}
+
+/* The scan has these locked already, so this cannot wait. */
+static Relation
+keep_open(LookaheadPlan *plan, Relation rel)
+{
+	MemoryContext caller = MemoryContextSwitchTo(plan->engine->context);
+
+	plan->opened = lappend(plan->opened, relation_open(RelationGetRelid(rel), AccessShareLock));
+	MemoryContextSwitchTo(caller);
+	return rel;
+}
+
+static bool
+is_known(LookaheadPlan *plan, const LookaheadToastColumn *column)
+{
+	foreach_ptr(LookaheadToastColumn, other, plan->toast_columns)
+	{
+		if (other->toastrelid == column->toastrelid && other->feed == column->feed && other->attno == column->attno)
+			return true;
+	}
+	return false;
+}
+
+static void
+add_column(LookaheadPlan *plan, LookaheadToastColumn *column, Oid type, IndexScanDesc scan)
+{
+	LookaheadTarget *target = lookahead_make_target(plan->engine, LOOKAHEAD_TOAST, NULL, 1);
+	MemoryContext caller = MemoryContextSwitchTo(plan->engine->context);
+
+	lookahead_search_column(target, 0, OIDOID, (Expr *) makeVar(1, column->attno, type, -1, InvalidOid, 0));
+	plan->toast_columns = lappend(plan->toast_columns, memcpy(palloc(sizeof(*column)), column, sizeof(*column)));
+	MemoryContextSwitchTo(caller);
+
+	target->index = keep_open(plan, scan->indexRelation);
+	target->table.rel = keep_open(plan, scan->heapRelation);
+	lookahead_add_target(column->feed, target);
+}
+
+static void
+learn_column(LookaheadPlan *plan, IndexScanDesc scan)
+{
+	foreach_ptr(LookaheadNode, node, plan->nodes)
+	{
+		LookaheadToastColumn column = {RelationGetRelid(scan->heapRelation)};
+		Oid			type;
+
+		if (trace_value(node, scan, &column, &type))
+		{
+			if (!is_known(plan, &column))
+				add_column(plan, &column, type, scan);
+			return;
+		}
+	}
+}
+
+/* The scan of a TOAST table has waited. */
+void
+lookahead_toast_waited(IndexScanDesc scan, int64 waited_ns)
+{
+	LookaheadPlan *plan = lookahead_running_plan(NULL);
+	MemoryContext caller;
+
+	/* A slice has more keys.  And a cursor is to hold no lock of ours while idle. */
+	if (plan == NULL || scan->numberOfKeys != 1 || !(io_lookahead_kinds & LOOKAHEAD_INDEX) ||
+		!lookahead_demand_of_plan(plan).all || lookahead_engine_of(plan)->stopped)
+		return;
+
+	caller = MemoryContextSwitchTo(plan->engine->planning);
+	learn_column(plan, scan);
+	MemoryContextSwitchTo(caller);
+
+	foreach_ptr(LookaheadToastColumn, column, plan->toast_columns)
+	{
+		if (column->toastrelid == RelationGetRelid(scan->heapRelation))
+			lookahead_wake_feed(column->feed, waited_ns);
+	}
+	MemoryContextReset(plan->engine->planning);
+}

@@ -1,0 +1,28 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+backend_sources += files(
+  'lookahead_account.c',
+  'lookahead_btree.c',
+  'lookahead_demand.c',
+  'lookahead_early.c',
+  'lookahead_engine.c',
+  'lookahead_fetch.c',
+  'lookahead_fkey.c',
+  'lookahead_gin.c',
+  'lookahead_heap.c',
+  'lookahead_join.c',
+  'lookahead_keys.c',
+  'lookahead_list.c',
+  'lookahead_partitions.c',
+  'lookahead_plan.c',
+  'lookahead_purity.c',
+  'lookahead_queue.c',
+  'lookahead_resolve.c',
+  'lookahead_rows.c',
+  'lookahead_scan.c',
+  'lookahead_settings.c',
+  'lookahead_table.c',
+  'lookahead_toast.c',
+  'lookahead_walk.c',
+  'lookahead_write.c',
+)

@@ -1,0 +1,51 @@
+/*-------------------------------------------------------------------------
+ *
+ * aio_waits.h
+ *	  The reads that this process has lately had to wait for.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * src/include/storage/aio_waits.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AIO_WAITS_H
+#define AIO_WAITS_H
+
+#include "common/relpath.h"
+#include "storage/block.h"
+
+/* This many are remembered. */
+#define PGAIO_RECENT_WAITS 16
+
+/* What a wait sets "alert" to. */
+#define PGAIO_FULL_ALERT 32
+
+typedef struct PgAioWait
+{
+	RelFileNumber relnumber;
+	BlockNumber blocknum;
+	int64		start_ns;
+	int64		end_ns;
+	bool		reported;		/* to its device, as a scan's */
+} PgAioWait;
+
+typedef struct PgAioWaits
+{
+	/*
+	 * Raised when waits follow each other closely.  Whoever acts on them counts
+	 * it down, and needs to look no further while it is 0.
+	 */
+	int			alert;
+
+	uint64		count;			/* ever; the last is just before this in the ring */
+	PgAioWait	ring[PGAIO_RECENT_WAITS];
+} PgAioWaits;
+
+extern PGDLLIMPORT PgAioWaits pgaio_waits;
+
+extern void pgaio_waits_add(const PgAioWait *wait);
+extern const PgAioWait *pgaio_waits_next(uint64 *seen);
+extern bool pgaio_has_read_storage(void);
+
+#endif							/* AIO_WAITS_H */

@@ -1,0 +1,16 @@
+# src/test/modules/test_lookahead/Makefile
+
+EXTRA_INSTALL = \
+	contrib/amcheck \
+	contrib/pg_buffercache \
+	src/test/modules/injection_points \
+	src/test/modules/test_slow_io
+
+TAP_TESTS = 1
+
+export enable_injection_points
+
+subdir = src/test/modules/test_lookahead
+top_builddir = ../../../..
+include $(top_builddir)/src/Makefile.global
+include $(top_srcdir)/contrib/contrib-global.mk

@@ -1,0 +1,112 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# No outer row is taken early where that could be seen.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use LookaheadTest;
+use Test::More;
+
+my $node = LookaheadTest->launch('node', '');
+
+$node->sql(<<'END');
+CREATE TABLE outside (n int, word text);
+INSERT INTO outside SELECT n, CASE n WHEN 21 THEN 'x' ELSE n::text END FROM generate_series(1, 1000) n;
+CREATE TABLE inside (n int PRIMARY KEY, m int);
+INSERT INTO inside SELECT n, n FROM generate_series(1, 50000) n;
+CREATE TABLE log (n int);
+VACUUM ANALYZE;
+CREATE SEQUENCE s;
+CREATE FUNCTION say(what text, n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+AS $$ BEGIN RAISE NOTICE '% %', what, n; RETURN n; END $$;
+CREATE DOMAIN noisy AS int CHECK (say('check', VALUE) > 0);
+CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM outside WHERE n % 2 = 0;
+CREATE ROLE reader;
+GRANT SELECT ON outside, inside, barrier TO reader;
+CREATE POLICY even ON outside USING (n % 2 = 0);
+ALTER TABLE outside ENABLE ROW LEVEL SECURITY;
+END
+
+my $loops = $LookaheadTest::loops;
+my $explain = 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, BUFFERS OFF, SUMMARY OFF)';
+
+# A nested loop with the given outer side, which has a column n.
+sub loop_over
+{
+	my ($outer, $columns) = @_;
+
+	return "SELECT " . ($columns // 'm') . " FROM ($outer OFFSET 0) o LEFT JOIN inside USING (n)";
+}
+
+my $divides = 'SELECT n + 0 / (21 - n) AS n FROM outside';
+my $first = 'FROM outside WHERE n <= 40';
+
+# Each has what it must print, so that it is known to test something.
+my @cases = (
+	[ 'a division by zero past a limit', loop_over($divides) . ' LIMIT 20', qr/^20\n\z/m ],
+	[ 'a failing cast past a limit', loop_over('SELECT word::int AS n FROM outside') . ' LIMIT 20', qr/^20\n\z/m ],
+	[ 'an error past what a cursor fetches', 'DECLARE c NO SCROLL CURSOR FOR ' . loop_over($divides) . '; FETCH 20 c', qr/^20\n\z/m ],
+	[ 'an error past what EXISTS needs', 'SELECT EXISTS (' . loop_over($divides) . ' WHERE m + 0 = 20)', qr/^t$/m ],
+	[ 'an error past the end of a merge join', 'SET enable_mergejoin = on; SET enable_nestloop = off; SELECT count(*) FROM ('
+		. 'SELECT n, (SELECT m FROM inside j WHERE j.n = i.m) FROM inside i WHERE n + 0 / (21 - n) > 0 AND n < 99 ORDER BY n OFFSET 0'
+		. ') j JOIN generate_series(1, 9) g ON g = n WHERE m > 0', qr/^9$/m ],
+	[ 'an error comes after the rows before it', loop_over($divides, "say('row', m)"), qr/row 20\n.*division by zero/ ],
+	[ 'an error above comes before a later one below', loop_over($divides, '(m + 2147483628)'), qr/out of range/ ],
+	[ 'an error that is caught', 'DO $$ BEGIN PERFORM FROM (' . loop_over($divides) . ' OFFSET 0) s; '
+		. "EXCEPTION WHEN division_by_zero THEN RAISE NOTICE 'caught'; END \$\$; SELECT 1; COMMIT; BEGIN", qr/caught\n1\n\z/ ],
+	[ 'a sequence', "ALTER SEQUENCE s RESTART;" . loop_over("SELECT nextval('s') AS n $first", "m, nextval('s')"), qr/^79\|80$/m ],
+	[ 'random numbers', 'SELECT setseed(0);' . loop_over("SELECT n, random() $first", 'm, o.random, random()'), qr/^40\|/m ],
+	[ 'a notice', loop_over("SELECT say('outer', n) AS n $first", "say('joined', m)"), qr/joined 39\n.*outer 40/ ],
+	[ "a domain's check", loop_over("SELECT n::noisy AS n $first", "say('joined', m)"), qr/joined 39\n.*check 40/ ],
+	[ 'a setting that changes meanwhile', "SET my.last = 0;"
+		. loop_over("SELECT n, current_setting('my.last') AS last $first", "last, set_config('my.last', m::text, true)"), qr/^39\|40$/m ],
+	[ 'FOR UPDATE', loop_over('SELECT n FROM outside FOR UPDATE') . " LIMIT 20; SELECT count(*) FROM outside WHERE xmax = pg_current_xact_id()::xid", qr/^20\n20$/m ],
+	[ 'SKIP LOCKED', loop_over('SELECT n FROM outside FOR UPDATE SKIP LOCKED') . " LIMIT 20; SELECT count(*) FROM outside WHERE xmax = pg_current_xact_id()::xid", qr/^20\n20$/m ],
+	[ 'a CTE that modifies', "WITH w AS (INSERT INTO log SELECT n $first RETURNING n) "
+		. loop_over('TABLE w', "m, pg_stat_get_xact_tuples_inserted('log'::regclass) - m"), qr/^40\|0$/m ],
+	[ 'WHERE CURRENT OF', 'DECLARE c NO SCROLL CURSOR FOR SELECT (SELECT m FROM inside i WHERE i.n = o.n) FROM outside o; MOVE 20 c; DELETE FROM outside WHERE CURRENT OF c RETURNING n', qr/^20$/m ],
+	[ 'row security', 'SET ROLE reader;' . loop_over("SELECT n $first AND say('leak', n) > 0", "say('joined', m)"), qr/leak 38\n.*joined 38\n.*leak 40/ ],
+	[ 'a security barrier', loop_over("SELECT n FROM barrier WHERE n <= 40 AND say('leak', n) > 0", "say('joined', m)"), qr/leak 38\n.*joined 38\n.*leak 40/ ],
+	[ 'row counts under a limit', "$explain " . loop_over('SELECT n + 1 AS n FROM outside') . ' LIMIT 20', qr/on outside .*rows=20\b/ ],
+	[ 'row counts of a sort', "$explain SELECT (SELECT m FROM inside i WHERE i.n = o.n) FROM outside o ORDER BY word LIMIT 20", qr/top-N/ ],
+	[ 'predicate locks', 'COMMIT; BEGIN ISOLATION LEVEL SERIALIZABLE; SET enable_seqscan = off;'
+		. 'SELECT j.m FROM inside i LEFT JOIN inside j ON j.n = i.m WHERE i.n > 360 ORDER BY i.n LIMIT 2;'
+		. "SELECT locktype, relation::regclass, page, tuple FROM pg_locks WHERE mode = 'SIReadLock' AND pid = pg_backend_pid() ORDER BY 1, 2, 3, 4",
+		qr/^tuple\|inside/m ],);
+
+foreach my $case (@cases)
+{
+	my ($name, $sql, $pattern) = @$case;
+
+	like($node->is_invisible("$loops BEGIN; $sql; ROLLBACK;", $name), $pattern, "$name: as intended");
+}
+
+# Rows are taken early here, and the memory that they take can be watched.
+$node->create_memory_function;
+my $most = $node->sql("$LookaheadTest::forced $loops SET work_mem = '4MB'; SELECT max(bytes) FILTER (WHERE length > 0) FROM ("
+	  . loop_over("SELECT n, repeat(word, 500000) AS wide $first", "length(wide) + m AS length, lookahead_bytes() AS bytes") . ' OFFSET 0) s');
+cmp_ok($most, '>', 2 * 2**20, 'rows are taken early');
+cmp_ok($most, '<', 7 * 2**20, 'but only up to work_mem');
+
+# A row that is changed while a join waits for its lock is checked again.
+foreach my $setting ($LookaheadTest::off, $LookaheadTest::forced)
+{
+	my $holder = $node->background_psql('postgres');
+	my $waiter = $node->background_psql('postgres');
+
+	$holder->query_safe('BEGIN; UPDATE inside SET m = -1 WHERE n = 30');
+	$waiter->query_until(qr/started/, "$setting $loops BEGIN;\n\\echo started\n"
+		  . "WITH u AS (UPDATE inside i SET m = m + 1 FROM outside o WHERE o.n <= 40 AND i.n = o.n + 0 AND m > 0 RETURNING m) SELECT sum(m) FROM u;\n");
+	$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted') or die 'nobody waits';
+	$holder->query_safe('COMMIT');
+	is($waiter->query_safe('ROLLBACK'), 860 - 31, 'a recheck skips the row: ' . $setting =~ s/\n//r);
+
+	$holder->query_safe('UPDATE inside SET m = n WHERE n = 30');
+	$_->quit foreach ($holder, $waiter);
+}
+
+done_testing();

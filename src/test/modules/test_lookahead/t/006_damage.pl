@@ -1,0 +1,63 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# A damaged page is reported only if the statement needs it.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use LookaheadTest;
+use Test::More;
+
+my $node = LookaheadTest->launch('node', 'restart_after_crash = off');
+
+$node->sql(<<'END');
+CREATE TABLE heap (n int PRIMARY KEY, pad char(900)) WITH (fillfactor = 10);
+INSERT INTO heap SELECT n, '' FROM generate_series(1, 200) n;
+CREATE TABLE leaf (n int, pad text);
+INSERT INTO leaf SELECT n, '' FROM generate_series(1, 2000) n;
+CREATE INDEX leaf_n ON leaf (n) WITH (fillfactor = 10);
+CREATE TABLE other (n int PRIMARY KEY);
+INSERT INTO other SELECT generate_series(1, 2000);
+VACUUM (FREEZE, ANALYZE);
+END
+
+# The first has row 51, and the second is the third leaf.
+my %damaged = map { $node->sql("SELECT pg_relation_filepath('$_->[0]')") => $_->[1] } ([ heap => 50 ], [ leaf_n => 4 ]);
+my $block_size = $node->sql('SHOW block_size');
+
+$node->stop;
+$node->corrupt_page_checksum($_, $damaged{$_} * $block_size) foreach keys %damaged;
+$node->start;
+
+my $plan = "$LookaheadTest::loops SET enable_seqscan = off; SET enable_sort = off;";
+my $failures = "SELECT FROM pg_stat_force_next_flush();\nSELECT checksum_failures FROM pg_stat_database WHERE datname = 'postgres';";
+my @queries = map {
+	(   "SELECT pad FROM $_ ORDER BY n",
+		"SELECT o.n, pad FROM other o LEFT JOIN $_ USING (n) ORDER BY o.n",
+		"SELECT o.n FROM $_ LEFT JOIN other o ON o.n = length(pad) ORDER BY $_.n",
+		"SELECT (SELECT o.n FROM other o WHERE o.n = $_.n), pad FROM $_ ORDER BY $_.n")
+} qw(heap leaf);
+
+$node->each_kind_of_io(
+	sub {
+		my ($io) = @_;
+		my $logged = $node->logged(qr/invalid page|verification failed/);
+		my $before = $node->sql($failures);
+
+		foreach my $setting ('', 'SET zero_damaged_pages = on;', 'SET ignore_checksum_failure = on;')
+		{
+			unlike(
+				$node->transcript("$LookaheadTest::forced $plan $setting" . join('', map { "$_ LIMIT 30;" } @queries)) =~ s/ +/ /gr,
+				qr/ERROR|WARNING/, "$io: nothing is raised for a page past the limit. $setting");
+		}
+		is($node->sql($failures), $before, "$io: or counted");
+		is($node->logged(qr/invalid page|verification failed/), $logged, "$io: or logged");
+
+		my $errors = $node->is_invisible($plan . join('', map { "$_ LIMIT 150;" } @queries), "$io: the errors are the usual ones");
+		is(scalar(() = $errors =~ /ERROR:  invalid page/g), scalar @queries, "$io: for each query");
+	});
+
+done_testing();
