@@ -89,7 +89,7 @@ QUERIES = {
         ),
         Query(
             "trigram",
-            "SELECT body FROM note WHERE body LIKE '%' || md5('77') || '%'",
+            "SELECT body FROM note WHERE body LIKE '%' || md5('77') || ' ' || md5('-77') || '%'",
             "Bitmap Index Scan",
         ),
         Query("join", JOIN.format(1), "Nested Loop"),

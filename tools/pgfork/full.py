@@ -20,7 +20,7 @@ SERVER_SUITES = (
 # Every read goes to a pool that grows and shrinks as fast as it can.
 CHURN = "io_worker_idle_timeout = 0\nio_worker_launch_interval = 0\nio_worker_shortcuts = ''\n"
 
-# Look-ahead runs everywhere, with about as few buffers as leave it any to pin.
+# Look-ahead runs everywhere, with so few buffers that each process may pin only a handful.
 FORCED = "debug_io_lookahead = on\nshared_buffers = 8MB\nmax_connections = 30\n"
 FORCED_SUITES = ("regress", "isolation", "amcheck")
 

@@ -38,6 +38,7 @@ typedef enum LookaheadWriteKind
 
 extern void LookaheadWriteIndex(EState *estate, ResultRelInfo *resultRelInfo, TupleTableSlot *slot,
 								LookaheadWriteKind kind, int indexno);
+extern void LookaheadCloseIndices(ResultRelInfo *resultRelInfo);
 extern void LookaheadCopyRow(EState *estate, ResultRelInfo *resultRelInfo,
 							 TupleTableSlot **slots, int nslots, int slotno);
 

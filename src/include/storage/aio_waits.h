@@ -48,4 +48,7 @@ extern void pgaio_waits_add(const PgAioWait *wait);
 extern const PgAioWait *pgaio_waits_next(uint64 *seen);
 extern bool pgaio_has_read_storage(void);
 
+/* aio.c */
+extern bool pgaio_wait_for_oldest(void);
+
 #endif							/* AIO_WAITS_H */

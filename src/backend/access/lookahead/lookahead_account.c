@@ -78,12 +78,18 @@ lookahead_account_read(MemoryContext context, const LookaheadClaim *claim, Relat
 {
 	LookaheadAccount *account = claim->account;
 	LookaheadEntry *entry = MemoryContextAlloc(context, sizeof(LookaheadEntry));
+	dlist_node *before = account->ahead.head.prev;
 
 	entry->claim = *claim;
 	entry->rel = rel;
 	entry->blocknum = blocknum;
 	entry->nblocks = nblocks;
-	dlist_push_tail(&account->ahead, &entry->node);
+
+	/* Each is judged as its row passes, before the clock sweep hides that it was used. */
+	while (before != &account->ahead.head &&
+		   dlist_container(LookaheadEntry, node, before)->claim.position > claim->position)
+		before = before->prev;
+	dlist_insert_after(before, &entry->node);
 
 	account->reads++;
 	account->uncertain_reads += !claim->certain;

@@ -30,7 +30,7 @@ typedef struct LookaheadAccount
 	uint64		fetched;		/* blocks, in all */
 	int			proven;			/* waits suffered and reads put to use */
 
-	/* Reads for rows that are still to come, oldest first */
+	/* Reads for rows that are still to come, by position */
 	dlist_head	ahead;
 	int			reads;
 	int			uncertain_reads;

@@ -190,7 +190,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	}
 
 	/* Without probes, only a real read shows when the blocks have come. */
-	while (!fetcher->probes && read->pinned < read->nblocks && GetAdditionalPinLimit() > 0)
+	while (!fetcher->probes && read->pinned < read->nblocks && GetQuietReadLimit() > 0)
 	{
 		int			started = StartQuietRead(read->rel, read->blocknum + read->pinned,
 											 read->nblocks - read->pinned, false);
@@ -209,7 +209,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 static bool
 may_pin(LookaheadFetcher *fetcher, int nblocks)
 {
-	return fetcher->probes || fetcher->pinned + nblocks <= GetAdditionalPinLimit();
+	return fetcher->probes || fetcher->pinned + nblocks <= GetQuietReadLimit();
 }
 
 /* Neighbors are read together, since hints keep the kernel from doing that. */
@@ -300,7 +300,7 @@ lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
 		return LOOKAHEAD_WAITING;
 	}
 
-	if (fetcher->hints && !(state & BM_IO_ERROR) && GetAdditionalPinLimit() > 0 &&
+	if (fetcher->hints && !(state & BM_IO_ERROR) && GetQuietReadLimit() > 0 &&
 		block_exists(fetcher, rel, blocknum) &&
 		(!fetcher->probes || probe(fetcher, rel, blocknum) == PGAIO_PROBE_HIT))
 	{
@@ -341,12 +341,24 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 }
 
 static bool
+is_being_read(Relation rel, BlockNumber blocknum)
+{
+	return PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, NULL) & BM_IO_IN_PROGRESS;
+}
+
+static bool
 is_over(LookaheadFetcher *fetcher, LookaheadRead *read, int64 now_ns)
 {
 	BlockNumber last = read->blocknum + read->nblocks - 1;
 
 	if (read->pinned > 0)
-		return !(PeekSharedBuffer(read->rel, MAIN_FORKNUM, last, NULL) & BM_IO_IN_PROGRESS);
+	{
+		/* With io_uring, a read that has ended shows it only to one who waits. */
+		while (io_method != IOMETHOD_WORKER && now_ns - read->started_ns > fetcher->latency_ns &&
+			   is_being_read(read->rel, last) && pgaio_wait_for_oldest())
+			;
+		return !is_being_read(read->rel, last);
+	}
 
 	return now_ns - read->started_ns > MAX_LATENCIES * fetcher->latency_ns ||
 		probe(fetcher, read->rel, last) != PGAIO_PROBE_MISS;

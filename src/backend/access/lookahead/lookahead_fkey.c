@@ -58,7 +58,7 @@ match_index(Relation index, int nkeys, const AttrNumber *keys, int *found)
 {
 	int			count = 0;
 
-	if (index->rd_rel->relkind != RELKIND_INDEX || index->rd_rel->relam != BTREE_AM_OID ||
+	if (index->rd_rel->relam != BTREE_AM_OID ||
 		!index->rd_index->indisvalid || !lookahead_can_read(index))
 		return 0;
 

@@ -354,6 +354,7 @@ static void
 foresee_scans(LookaheadNode *node, bool in_append)
 {
 	LookaheadScanKeys keys;
+	LookaheadFeed *feed;
 	MemoryContext caller;
 
 	/* Most scans that wait are a statement's only one. */
@@ -362,9 +363,17 @@ foresee_scans(LookaheadNode *node, bool in_append)
 
 	caller = MemoryContextSwitchTo(lookahead_engine_of(node->plan)->planning);
 	remember_keys(node->plan, &keys);
-	node->upstream = feed_of_keys(node, &keys);
-	if (node->upstream != NULL && lookahead_find_target(node->upstream, node) == NULL)
-		add_scan_target(node->upstream, node, &keys, rows_for_one_scan(node, enclosing_loop(node)));
+	feed = feed_of_keys(node, &keys);
+
+	/* That changes with the partition being read, or once rows may be taken early. */
+	if (feed != NULL && feed != node->upstream)
+	{
+		if (node->upstream != NULL)
+			lookahead_retire_target(node->upstream, node);
+		if (!lookahead_revive_target(feed, node))
+			add_scan_target(feed, node, &keys, rows_for_one_scan(node, enclosing_loop(node)));
+		node->upstream = feed;
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(node->plan->engine->planning);
 }

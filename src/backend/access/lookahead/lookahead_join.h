@@ -29,7 +29,7 @@ extern List *lookahead_partition_conditions(Relation rel, const LookaheadValue *
 extern bool lookahead_peeks_well(LookaheadNode *node);
 
 /* lookahead_list.c */
-extern bool lookahead_has_list(PlanState *state);
+extern bool lookahead_has_list(LookaheadNode *node);
 extern void lookahead_add_list_source(LookaheadFeed *feed);
 
 /* lookahead_table.c */

@@ -34,19 +34,33 @@ typedef struct LookaheadListSource
 	LookaheadReader readers[FLEXIBLE_ARRAY_MEMBER];
 } LookaheadListSource;
 
-/* A function with parameters is called again, and its result replaced. */
-bool
-lookahead_has_list(PlanState *state)
+static bool
+is_set_only_once(LookaheadPlan *plan, int parameter)
 {
-	if (!IsA(state, FunctionScanState))
-		return IsA(state, ValuesScanState);
-
-	foreach_node(RangeTblFunction, function, ((FunctionScan *) state->plan)->functions)
+	foreach_ptr(LookaheadNode, node, plan->nodes)
 	{
-		if (!bms_is_empty(function->funcparams))
-			return false;
+		if (node->subplan != NULL && list_member_int(node->subplan->setParam, parameter))
+			return bms_is_empty(node->state->plan->extParam);
 	}
-	return !(((FunctionScanState *) state)->eflags & EXEC_FLAG_BACKWARD);
+	return false;
+}
+
+/* A function whose parameters change is called again, and its result replaced. */
+bool
+lookahead_has_list(LookaheadNode *node)
+{
+	if (!IsA(node->state, FunctionScanState))
+		return IsA(node->state, ValuesScanState);
+
+	foreach_node(RangeTblFunction, function, ((FunctionScan *) node->state->plan)->functions)
+	{
+		for (int id = -1; (id = bms_next_member(function->funcparams, id)) >= 0;)
+		{
+			if (!is_set_only_once(node->plan, id))
+				return false;
+		}
+	}
+	return !(((FunctionScanState *) node->state)->eflags & EXEC_FLAG_BACKWARD);
 }
 
 static void

@@ -55,7 +55,7 @@ name_metapages(LookaheadTask *task, Oid partition, List **opened)
 			continue;
 		*opened = lappend(*opened, index);
 
-		if (index->rd_rel->relkind == RELKIND_INDEX && index->rd_rel->relam == BTREE_AM_OID &&
+		if (index->rd_rel->relam == BTREE_AM_OID &&
 			index->rd_amcache == NULL && lookahead_can_read(index) &&
 			lookahead_name(task, index, BTREE_METAPAGE) == LOOKAHEAD_NO_ROOM)
 			return false;

@@ -34,21 +34,20 @@ typedef struct LookaheadRun
 
 static LookaheadRun *current_run;
 
-/* Of all open statements, the last used first */
-static dlist_head plans = DLIST_STATIC_INIT(plans);
+dlist_head	lookahead_plans = DLIST_STATIC_INIT(lookahead_plans);
 
 static LookaheadPlan *
 find_plan(EState *estate)
 {
 	dlist_iter	iter;
 
-	dlist_foreach(iter, &plans)
+	dlist_foreach(iter, &lookahead_plans)
 	{
 		LookaheadPlan *plan = dlist_container(LookaheadPlan, link, iter.cur);
 
 		if (plan->estate == estate)
 		{
-			dlist_move_head(&plans, &plan->link);
+			dlist_move_head(&lookahead_plans, &plan->link);
 			return plan;
 		}
 	}
@@ -74,7 +73,7 @@ lookahead_plan_of(EState *estate)
 		plan->callback.func = unlink_plan;
 		plan->callback.arg = plan;
 		MemoryContextRegisterResetCallback(estate->es_query_cxt, &plan->callback);
-		dlist_push_head(&plans, &plan->link);
+		dlist_push_head(&lookahead_plans, &plan->link);
 	}
 
 	if (current_run != NULL && current_run->query->estate == estate)

@@ -62,6 +62,8 @@ struct LookaheadPlan
 };
 
 /* lookahead_plan.c */
+extern dlist_head lookahead_plans;	/* of open statements, the last used first */
+
 extern LookaheadPlan *lookahead_plan_of(EState *estate);
 extern LookaheadPlan *lookahead_running_plan(EState *estate);
 extern Lookahead *lookahead_engine_of(LookaheadPlan *plan);

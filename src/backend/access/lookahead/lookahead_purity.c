@@ -16,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_proc_d.h"
 #include "lookahead_plan.h"
@@ -107,6 +108,13 @@ check_expression(Node *node, LookaheadPurity *purity)
 		IsA(node, JsonExpr) || IsA(node, XmlExpr) ||
 		(IsA(node, CoerceViaIO) && !is_built_in(exprType(node))))
 		return lower_to(PROVOLATILE_VOLATILE, purity);
+
+	/* These are read from the row as it is now, whatever the snapshot. */
+	if (IsA(node, Var) && (((Var *) node)->varattno == MaxTransactionIdAttributeNumber ||
+						   ((Var *) node)->varattno == MinCommandIdAttributeNumber ||
+						   ((Var *) node)->varattno == MaxCommandIdAttributeNumber))
+		return lower_to(PROVOLATILE_VOLATILE, purity);
+
 	if (IsA(node, SQLValueFunction) || IsA(node, JsonConstructorExpr))
 		lower_to(PROVOLATILE_STABLE, purity);
 

@@ -131,7 +131,7 @@ lookahead_search_column(LookaheadTarget *target, int keyno, Oid type, Expr *expr
 	target->arguments[keyno].expr = expr;
 }
 
-/* Its expressions are copied.  It is kept even if unusable, to be found again. */
+/* Its expressions are copied. */
 void
 lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target)
 {
@@ -160,15 +160,36 @@ lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target)
 	MemoryContextSwitchTo(caller);
 }
 
-LookaheadTarget *
-lookahead_find_target(LookaheadFeed *feed, const void *owner)
+static bool
+move_target(LookaheadFeed *feed, const void *owner, List **from, List **to)
 {
-	foreach_ptr(LookaheadTarget, target, feed->targets)
+	foreach_ptr(LookaheadTarget, target, *from)
 	{
 		if (target->owner == owner)
-			return target;
+		{
+			MemoryContext caller = MemoryContextSwitchTo(feed->engine->context);
+
+			*from = foreach_delete_current(*from, target);
+			*to = lappend(*to, target);
+			MemoryContextSwitchTo(caller);
+			return true;
+		}
 	}
-	return NULL;
+	return false;
+}
+
+/* Offer no more rows to a target.  It is kept, since tasks may be using it. */
+void
+lookahead_retire_target(LookaheadFeed *feed, const void *owner)
+{
+	move_target(feed, owner, &feed->targets, &feed->retired);
+}
+
+/* Undo that, or return false if there is no such target. */
+bool
+lookahead_revive_target(LookaheadFeed *feed, const void *owner)
+{
+	return move_target(feed, owner, &feed->retired, &feed->targets);
 }
 
 void

@@ -21,6 +21,7 @@ typedef struct LookaheadFeed
 {
 	Lookahead  *engine;
 	List	   *targets;
+	List	   *retired;
 
 	/* Optionally, give it a source when it first has a use. */
 	void		(*arm) (struct LookaheadFeed *feed);
@@ -92,7 +93,8 @@ extern LookaheadTarget *lookahead_make_target(Lookahead *engine, LookaheadTarget
 											  const void *owner, int nkeys);
 extern void lookahead_search_column(LookaheadTarget *target, int keyno, Oid type, Expr *expr);
 extern void lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target);
-extern LookaheadTarget *lookahead_find_target(LookaheadFeed *feed, const void *owner);
+extern void lookahead_retire_target(LookaheadFeed *feed, const void *owner);
+extern bool lookahead_revive_target(LookaheadFeed *feed, const void *owner);
 extern void lookahead_add_feed_source(LookaheadFeed *feed, LookaheadSource *source);
 extern void lookahead_wake_feed(LookaheadFeed *feed, int64 waited_ns);
 

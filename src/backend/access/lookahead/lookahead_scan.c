@@ -234,10 +234,11 @@ LookaheadIndexEndScan(IndexScanDesc scan)
 {
 	LookaheadScan *state = *state_of(scan);
 
+	/* A node's index is about to be closed, and an extension may do that in mid-run. */
 	if (state->own_engine != NULL)
 		MemoryContextDelete(state->own_engine->context);
-	else
-		reset_source(state);
+	else if (state->node != NULL && state->node->plan->engine != NULL)
+		lookahead_stop(state->node->plan->engine);
 	pfree(state);
 	*state_of(scan) = NULL;
 }

@@ -100,7 +100,7 @@ lookahead_can_read(Relation rel)
 {
 	Oid			am = rel->rd_rel->relam;
 
-	if (IsCatalogRelation(rel) || RelationUsesLocalBuffers(rel))
+	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind) || IsCatalogRelation(rel) || RelationUsesLocalBuffers(rel))
 		return false;
 	if (am != HEAP_TABLE_AM_OID && am != BTREE_AM_OID && am != HASH_AM_OID &&
 		am != GIST_AM_OID && am != SPGIST_AM_OID && am != GIN_AM_OID)

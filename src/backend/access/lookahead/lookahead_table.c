@@ -137,14 +137,14 @@ lookahead_table_rows(LookaheadNode *node)
 
 	if (node->table_rows != NULL)
 		return node->table_rows;
-	if (!lookahead_has_list(state) &&
+	if (!lookahead_has_list(node) &&
 		(rel == NULL || IsA(state, IndexOnlyScanState) || !lookahead_can_read(rel)))
 		return NULL;
 
 	node->table_rows = lookahead_make_feed(lookahead_engine_of(node->plan), node);
 	if (IsA(state, SeqScanState))
 		node->table_rows->arm = add_sequential_source;
-	else if (lookahead_has_list(state))
+	else if (lookahead_has_list(node))
 		node->table_rows->arm = lookahead_add_list_source;
 
 	foreach_ptr(Expr, condition, state->plan->qual)

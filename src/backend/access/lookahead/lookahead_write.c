@@ -61,17 +61,25 @@ typedef struct LookaheadWrite
 } LookaheadWrite;
 
 static LookaheadWrite *
-write_of(EState *estate, ResultRelInfo *info)
+find_write(LookaheadPlan *plan, ResultRelInfo *info)
 {
-	LookaheadPlan *plan = lookahead_plan_of(estate);
-	MemoryContext caller;
-	LookaheadWrite *made;
-
 	foreach_ptr(LookaheadWrite, write, plan->writes)
 	{
 		if (write->info == info)
 			return write;
 	}
+	return NULL;
+}
+
+static LookaheadWrite *
+write_of(EState *estate, ResultRelInfo *info)
+{
+	LookaheadPlan *plan = lookahead_plan_of(estate);
+	LookaheadWrite *made = find_write(plan, info);
+	MemoryContext caller;
+
+	if (made != NULL)
+		return made;
 
 	caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	made = palloc0(offsetof(LookaheadWrite, indexes) + info->ri_NumIndices * sizeof(made->indexes[0]));
@@ -311,11 +319,12 @@ foresee_writes(LookaheadWrite *write, LookaheadWriteKind kind, int indexno)
 						   outerPlanState(outerPlanState(writer->state)) == NULL))
 		return NULL;
 
+	if (write->conflicts == NULL && ((ModifyTable *) writer->state->plan)->onConflictAction != ONCONFLICT_NONE)
+		write->conflicts = lookahead_make_feed(write->plan->engine, NULL);
+
 	if (kind == LOOKAHEAD_UPDATE)
 		return add_index_target(write, indexno, updated_columns(write, writer), false, false);
 
-	if (checking && write->conflicts == NULL)
-		write->conflicts = lookahead_make_feed(write->plan->engine, NULL);
 	return add_index_target(write, indexno, inserted_columns(write, writer),
 							write->info->ri_RootResultRelInfo != NULL, checking);
 }
@@ -386,6 +395,8 @@ LookaheadWriteIndex(EState *estate, ResultRelInfo *resultRelInfo, TupleTableSlot
 		return;
 
 	write = write_of(estate, resultRelInfo);
+	if (write->plan->engine != NULL && write->plan->engine->stopped)
+		return;
 	if (write->seen_waits == 0)
 		write->kind = kind;
 	take_waits(write);
@@ -394,7 +405,7 @@ LookaheadWriteIndex(EState *estate, ResultRelInfo *resultRelInfo, TupleTableSlot
 	/* Each row has a position of its own, which ends what is left of the last. */
 	write->row_is_begun &= indexno > 0;
 	if (write->row != NULL && write->row->source.awake && !write->row_is_begun &&
-		kind != LOOKAHEAD_CHECK_CONFLICT && !write->plan->engine->stopped)
+		kind != LOOKAHEAD_CHECK_CONFLICT)
 	{
 		LookaheadSource *source = &write->row->source;
 
@@ -432,5 +443,23 @@ LookaheadCopyRow(EState *estate, ResultRelInfo *resultRelInfo, TupleTableSlot **
 	{
 		lookahead_offer(write->batch->feed, lookahead_next_row(source, true), slots[source->next - write->batch_first]);
 		source->next++;
+	}
+}
+
+/* A table's indexes are being closed.  An extension may do that in mid-statement. */
+void
+LookaheadCloseIndices(ResultRelInfo *resultRelInfo)
+{
+	dlist_iter	iter;
+
+	dlist_foreach(iter, &lookahead_plans)
+	{
+		LookaheadPlan *plan = dlist_container(LookaheadPlan, link, iter.cur);
+
+		if (find_write(plan, resultRelInfo) == NULL)
+			continue;
+		if (plan->engine != NULL)
+			lookahead_stop(plan->engine);
+		plan->writes = NIL;
 	}
 }

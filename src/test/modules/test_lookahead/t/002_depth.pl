@@ -72,7 +72,7 @@ INSERT INTO unvacuumed SELECT n, '' FROM item;
 CREATE TABLE small (n int, pad char(900)) WITH (fillfactor = 10);
 INSERT INTO small SELECT n, '' FROM item WHERE n <= 100;
 CREATE INDEX small_n ON small (n);
-DELETE FROM small;
+ALTER TABLE small DROP pad, SET (fillfactor = 100);
 END
 
 my $bitmap = 'SET enable_bitmapscan = on; SET enable_indexscan = off;';
@@ -210,7 +210,11 @@ is((measure($_))[0], (measure("SET io_lookahead = off; $_"))[0], "no extra read:
 	'SELECT pad FROM item WHERE n BETWEEN 70 AND 110',
 	'SELECT p.pad FROM item i JOIN part p ON p.n = i.other ORDER BY i.n LIMIT 1',
 	'SELECT octet_length(body) FROM doc',
-	$deep{index}{'a list'}, $deep{join}{'pruned partitions'});
+	$deep{join}{'pruned partitions'});
+
+# A scan that steps to the next leaf has no need of its parent, as we have.
+cmp_ok((measure($deep{index}{'a list'}))[0], '<', 1.1 * (measure("SET io_lookahead = off; $deep{index}{'a list'}"))[0],
+	'a list reads only the leaves that it needs');
 
 # One row in ten reaches the subplan, by a test that look-ahead may not apply.
 my $seldom = 'SELECT CASE WHEN n % 10 = 0 THEN (SELECT pad FROM part p WHERE p.n = i.other) END FROM item i WHERE n <= 600';

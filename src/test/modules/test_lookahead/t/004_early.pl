@@ -23,6 +23,7 @@ VACUUM ANALYZE;
 CREATE SEQUENCE s;
 CREATE FUNCTION say(what text, n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
 AS $$ BEGIN RAISE NOTICE '% %', what, n; RETURN n; END $$;
+CREATE FUNCTION lock_row(int) RETURNS int LANGUAGE sql AS 'SELECT n FROM outside WHERE n = $1 FOR UPDATE';
 CREATE DOMAIN noisy AS int CHECK (say('check', VALUE) > 0);
 CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM outside WHERE n % 2 = 0;
 CREATE ROLE reader;
@@ -64,6 +65,7 @@ my @cases = (
 	[ "a domain's check", loop_over("SELECT n::noisy AS n $first", "say('joined', m)"), qr/joined 39\n.*check 40/ ],
 	[ 'a setting that changes meanwhile', "SET my.last = 0;"
 		. loop_over("SELECT n, current_setting('my.last') AS last $first", "last, set_config('my.last', m::text, true)"), qr/^39\|40$/m ],
+	[ 'a row that is locked meanwhile', loop_over("SELECT n, xmax AS locker $first", 'm, locker = pg_current_xact_id_if_assigned()::xid, lock_row(m + 1)'), qr/^40\|t\|41$/m ],
 	[ 'FOR UPDATE', loop_over('SELECT n FROM outside FOR UPDATE') . " LIMIT 20; SELECT count(*) FROM outside WHERE xmax = pg_current_xact_id()::xid", qr/^20\n20$/m ],
 	[ 'SKIP LOCKED', loop_over('SELECT n FROM outside FOR UPDATE SKIP LOCKED') . " LIMIT 20; SELECT count(*) FROM outside WHERE xmax = pg_current_xact_id()::xid", qr/^20\n20$/m ],
 	[ 'a CTE that modifies', "WITH w AS (INSERT INTO log SELECT n $first RETURNING n) "
