@@ -6,7 +6,8 @@ OBJS = \
 	pg_io_workers.o
 
 EXTENSION = pg_io_workers
-DATA = pg_io_workers--1.0.sql pg_io_workers--1.0--1.1.sql
+DATA = pg_io_workers--1.0.sql pg_io_workers--1.0--1.1.sql \
+	pg_io_workers--1.1--1.2.sql
 PGFILEDESC = "pg_io_workers - monitoring of the I/O worker pool"
 
 REGRESS = pg_io_workers

@@ -12,9 +12,13 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/table.h"
+#include "catalog/pg_tablespace.h"
 #include "funcapi.h"
 #include "storage/io_worker_monitor.h"
 #include "storage/proc.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/float.h"
 #include "utils/numeric.h"
@@ -33,6 +37,8 @@ PG_FUNCTION_INFO_V1(pg_io_worker_histogram);
 PG_FUNCTION_INFO_V1(pg_io_workers);
 PG_FUNCTION_INFO_V1(pg_io_worker_tablespaces);
 PG_FUNCTION_INFO_V1(pg_io_worker_decisions);
+PG_FUNCTION_INFO_V1(pg_io_devices);
+PG_FUNCTION_INFO_V1(pg_io_lookahead);
 
 #define MAX_COLUMNS 24
 
@@ -194,8 +200,7 @@ pg_io_worker_stats(PG_FUNCTION_ARGS)
 Datum
 pg_io_worker_stats_reset(PG_FUNCTION_ARGS)
 {
-	if (monitor->enabled())
-		monitor->reset_stats();
+	monitor->reset_stats();
 
 	PG_RETURN_VOID();
 }
@@ -324,6 +329,74 @@ pg_io_worker_decisions(PG_FUNCTION_ARGS)
 		add_float8(&row, resize->sync_ms);
 		emit(fcinfo, &row);
 	}
+
+	return (Datum) 0;
+}
+
+/* The names of the tablespaces on a device, as an array. */
+static Datum
+tablespaces_on(uint64 device)
+{
+	Relation	catalog = table_open(TableSpaceRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	ArrayBuildState *names = initArrayResult(NAMEOID, CurrentMemoryContext, false);
+	HeapTuple	tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_tablespace tablespace = (Form_pg_tablespace) GETSTRUCT(tuple);
+
+		if (monitor->device_of(tablespace->oid) == device)
+			accumArrayResult(names, NameGetDatum(&tablespace->spcname), false, NAMEOID, CurrentMemoryContext);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	return makeArrayResult(names, CurrentMemoryContext);
+}
+
+/* This and the next need no pool. */
+Datum
+pg_io_devices(PG_FUNCTION_ARGS)
+{
+	PgAioDeviceStatus devices[PGAIO_MAX_DEVICES];
+	int			count = monitor->devices(devices);
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (int i = 0; i < count; i++)
+	{
+		const PgAioDeviceStatus *status = &devices[i];
+		ResultRow	row = {0};
+
+		add_int8(&row, status->id);
+		add_datum(&row, tablespaces_on(status->id));
+		add_datum(&row, CStringGetTextDatum(status->depth.reason));
+		add_float8(&row, status->depth.allowed);
+		add_float8(&row, status->depth.used);
+		add_float8(&row, status->scans);
+		add_float8(&row, status->latency_ms);
+		add_float8(&row, status->baseline_ms);
+		add_float8(&row, status->waiter_ms);
+		emit(fcinfo, &row);
+	}
+
+	return (Datum) 0;
+}
+
+Datum
+pg_io_lookahead(PG_FUNCTION_ARGS)
+{
+	PgAioStats	stats;
+	ResultRow	row = {0};
+
+	InitMaterializedSRF(fcinfo, 0);
+	monitor->stats(&stats);
+	add_int8(&row, stats.reads[PGAIO_READS_AHEAD]);
+	add_int8(&row, stats.reads[PGAIO_READS_AHEAD_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_UNUSED_BLOCKS]);
+	add_int8(&row, stats.reads[PGAIO_READS_WAITS]);
+	add_milliseconds(&row, stats.reads[PGAIO_READS_WAIT_NS]);
+	emit(fcinfo, &row);
 
 	return (Datum) 0;
 }

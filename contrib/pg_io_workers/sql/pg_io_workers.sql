@@ -25,6 +25,10 @@ SELECT FROM pg_io_worker_decisions;
 SELECT FROM pg_io_worker_latency;
 SELECT FROM pg_io_worker_hints;
 SELECT FROM pg_io_worker_hints();
+SELECT FROM pg_io_devices;
+SELECT FROM pg_io_devices();
+SELECT FROM pg_io_lookahead;
+SELECT FROM pg_io_lookahead();
 SELECT FROM pg_io_worker_pool();
 SELECT FROM pg_io_worker_stats();
 SELECT FROM pg_io_worker_histogram();
@@ -44,6 +48,8 @@ SELECT count(*) FROM pg_io_worker_tablespaces \gset
 SELECT count(*) FROM pg_io_worker_decisions \gset
 SELECT count(*) FROM pg_io_worker_latency \gset
 SELECT count(*) FROM pg_io_worker_hints \gset
+SELECT count(*) FROM pg_io_devices \gset
+SELECT count(*) FROM pg_io_lookahead \gset
 SELECT pg_io_worker_stats_reset();
 RESET ROLE;
 

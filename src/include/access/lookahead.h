@@ -39,6 +39,17 @@ typedef enum LookaheadScanEvent
 	LOOKAHEAD_END,
 } LookaheadScanEvent;
 
+/* Someone who wants to know what is read ahead, such as for EXPLAIN. */
+struct PlanState;
+typedef struct LookaheadObserver
+{
+	/* The node may be NULL.  Returns a label for the blocks, or -1. */
+	int			(*read) (struct PlanState *node, int nblocks);
+	void		(*unused) (int label, int nblocks);
+} LookaheadObserver;
+
+extern PGDLLIMPORT const LookaheadObserver *lookahead_observer;
+
 /* What RelationGetIndexScan() allocates. */
 typedef struct IndexScanWithLookahead
 {
@@ -53,6 +64,9 @@ IndexScanHasLookahead(IndexScanDesc scan)
 	return scan->indexRelation->rd_rel->relam < FirstGenbkiObjectId &&
 		unlikely(((IndexScanWithLookahead *) scan)->lookahead != NULL);
 }
+
+/* lookahead_settings.c */
+extern const char *LookaheadObstacle(int kinds, Relation rel);
 
 /* lookahead_scan.c */
 extern void LookaheadIndexScan(IndexScanDesc scan, ScanDirection direction, LookaheadScanEvent event);

@@ -20,6 +20,7 @@ typedef void (*LookaheadExecuteFunc) (QueryDesc *queryDesc, CmdType operation, b
 									  uint64 numberTuples, ScanDirection direction, DestReceiver *dest);
 extern void LookaheadExecutePlan(LookaheadExecuteFunc execute, QueryDesc *queryDesc, CmdType operation,
 								 bool sendTuples, uint64 numberTuples, ScanDirection direction, DestReceiver *dest);
+extern void LookaheadFinishPlan(EState *estate);
 
 /* lookahead_early.c */
 extern PGDLLIMPORT dlist_head LookaheadEarlyNodes;

@@ -31,6 +31,8 @@ typedef struct PgAioDepthSample
 {
 	double		elapsed_us;
 	double		blocked_us;		/* scans stood waiting for their reads */
+	double		depth_us;		/* that, times the reads that they had in
+								 * flight */
 	PgAioReadTimes scans;		/* those reads, from their start to the data */
 	PgAioReadTimes waiters;		/* reads by processes that do not look ahead */
 	PgAioReadTimes served;		/* scans' reads, without any time in a queue */
@@ -71,6 +73,7 @@ typedef struct PgAioDepthModel
 	PgAioDepthLimit brake;		/* set by the waiters' */
 
 	double		scans;			/* mean number that are blocked */
+	double		in_flight;		/* and of their reads; only for monitoring */
 	double		latency_us;		/* of their latest reads */
 	double		service_us;		/* mean of "served" */
 
@@ -86,9 +89,18 @@ typedef struct PgAioDepthShare
 	double		scans;			/* among how many it was shared */
 } PgAioDepthShare;
 
+/* The depth of all scans together, for people to see. */
+typedef struct PgAioDepthReport
+{
+	double		allowed;
+	double		used;
+	const char *reason;
+} PgAioDepthReport;
+
 extern void pgaio_depth_init(PgAioDepthModel *model);
 extern void pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample);
 extern PgAioDepthShare pgaio_depth_share(const PgAioDepthModel *model);
+extern PgAioDepthReport pgaio_depth_report(const PgAioDepthModel *model);
 extern bool pgaio_depth_is_much_slower(double service_us, double other_service_us);
 
 static inline void
@@ -97,6 +109,14 @@ pgaio_read_times_add(PgAioReadTimes *sum, double reads, double blocks, double us
 	sum->reads += reads;
 	sum->blocks += blocks;
 	sum->us += us;
+}
+
+/* A scan stood waiting, with so many reads in flight. */
+static inline void
+pgaio_depth_add_wait(PgAioDepthSample *sample, double us, int in_flight)
+{
+	sample->blocked_us += us;
+	sample->depth_us += us * in_flight;
 }
 
 #endif							/* AIO_DEPTH_H */

@@ -15,6 +15,9 @@
 #include "portability/instr_time.h"
 #include "storage/aio_depth.h"
 
+/* Any more take over the slots that have been quiet longest. */
+#define PGAIO_MAX_DEVICES 64
+
 typedef struct PgAioDevice PgAioDevice;
 
 typedef enum PgAioProbeSupport
@@ -32,6 +35,17 @@ typedef struct PgAioDeviceAdvice
 	bool		behind_slower;	/* or a much slower one is */
 	PgAioProbeSupport probes;
 } PgAioDeviceAdvice;
+
+/* What it tells people.  NaN stands for what is not known just now. */
+typedef struct PgAioDeviceStatus
+{
+	uint64		id;
+	double		latency_ms;
+	double		baseline_ms;
+	double		waiter_ms;
+	double		scans;
+	PgAioDepthReport depth;
+} PgAioDeviceStatus;
 
 /* A monotonic clock that all processes share. */
 static inline int64
@@ -59,6 +73,8 @@ extern PgAioDeviceAdvice pgaio_device_advice(PgAioDevice *device);
 extern PgAioDepthSample *pgaio_device_notes(PgAioDevice *device);
 extern void pgaio_device_report(PgAioDevice *device, int64 now_ns);
 extern void pgaio_device_probed(PgAioDevice *device, bool refused);
+extern uint64 pgaio_device_id_of(Oid tablespace);
+extern int	pgaio_device_statuses(PgAioDeviceStatus *statuses);
 extern bool pgaio_device_is_busy(PgAioDevice *device);
 extern double pgaio_device_waiter_latency_us(void);
 

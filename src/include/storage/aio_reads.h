@@ -43,9 +43,18 @@ typedef enum PgAioReadCounter
 	PGAIO_READS_GAP_BLOCKS,
 	PGAIO_READS_PROBE_MISSES,
 	PGAIO_READS_PROBE_REFUSALS,
+
+	/* Started for a block that someone has foreseen, outside a read stream */
+	PGAIO_READS_AHEAD,
+	PGAIO_READS_AHEAD_BLOCKS,
+	PGAIO_READS_UNUSED_BLOCKS,
+
+	/* See aio_waits.h */
+	PGAIO_READS_WAITS,
+	PGAIO_READS_WAIT_NS,
 } PgAioReadCounter;
 
-#define PGAIO_NUM_READ_COUNTERS (PGAIO_READS_PROBE_REFUSALS + 1)
+#define PGAIO_NUM_READ_COUNTERS (PGAIO_READS_WAIT_NS + 1)
 
 /* What has to be known about a read after its handle may have been reused. */
 typedef struct PgAioReadTimer

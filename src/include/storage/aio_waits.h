@@ -33,16 +33,21 @@ typedef struct PgAioWait
 typedef struct PgAioWaits
 {
 	/*
-	 * Raised when waits follow each other closely.  Whoever acts on them counts
-	 * it down, and needs to look no further while it is 0.
+	 * Raised when waits follow each other closely.  Whoever acts on them
+	 * counts it down, and needs to look no further while it is 0.
 	 */
 	int			alert;
 
-	uint64		count;			/* ever; the last is just before this in the ring */
+	uint64		count;			/* ever; the last is just before this in the
+								 * ring */
 	PgAioWait	ring[PGAIO_RECENT_WAITS];
 } PgAioWaits;
 
 extern PGDLLIMPORT PgAioWaits pgaio_waits;
+
+/* Told of each wait, possibly in a critical section. */
+typedef void (*pgaio_wait_hook_type) (const PgAioWait *wait);
+extern PGDLLIMPORT pgaio_wait_hook_type pgaio_wait_hook;
 
 extern void pgaio_waits_add(const PgAioWait *wait);
 extern const PgAioWait *pgaio_waits_next(uint64 *seen);

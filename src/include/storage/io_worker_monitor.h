@@ -19,6 +19,7 @@
 #ifndef IO_WORKER_MONITOR_H
 #define IO_WORKER_MONITOR_H
 
+#include "storage/aio_device.h"
 #include "storage/aio_reads.h"
 #include "storage/io_worker_history.h"
 #include "storage/io_worker_measure.h"
@@ -27,7 +28,7 @@
 #define PGAIO_MONITOR_RENDEZVOUS "io worker monitor"
 
 /* Increase this with any change to the types that its functions fill in. */
-#define PGAIO_MONITOR_VERSION 2
+#define PGAIO_MONITOR_VERSION 3
 
 typedef struct PgAioStats
 {
@@ -52,17 +53,19 @@ typedef struct PgAioMonitor
 {
 	int			version;
 
+	/*
+	 * Those that return a count fill in an array of the greatest possible
+	 * length.
+	 */
+	void		(*stats) (PgAioStats *stats);
+	void		(*reset_stats) (void);
+	int			(*devices) (PgAioDeviceStatus *statuses);
+	uint64		(*device_of) (Oid tablespace);
+
 	/* The rest may be called only if this returns true. */
 	bool		(*enabled) (void);
 
 	void		(*pool) (PgAioPoolStatus *status);
-	void		(*stats) (PgAioStats *stats);
-	void		(*reset_stats) (void);
-
-	/*
-	 * These fill in arrays of the greatest possible length, and return a
-	 * count.
-	 */
 	int			(*workers) (PgAioWorkerStatus *statuses);
 	int			(*tablespaces) (PgAioTablespaceStatus *statuses);
 	int			(*resizes) (PgAioResize *resizes);

@@ -18,8 +18,10 @@
  */
 #include "postgres.h"
 
+#include "access/lookahead.h"
 #include "lookahead_account.h"
 #include "miscadmin.h"
+#include "storage/aio_reads.h"
 #include "storage/buf_internals.h"
 
 /* Credit is capped at this many reads, so a scan that turns warm soon sleeps. */
@@ -45,10 +47,13 @@ typedef struct LookaheadEntry
 {
 	dlist_node	node;
 	LookaheadClaim claim;
-	Relation	rel;
+	RelFileLocator file;
 	BlockNumber blocknum;
 	int			nblocks;
+	int			label;			/* the observer's */
 } LookaheadEntry;
+
+const LookaheadObserver *lookahead_observer;
 
 static void
 earn(LookaheadAccount *account, int64 amount_ns, int64 latency_ns)
@@ -81,11 +86,17 @@ lookahead_account_read(MemoryContext context, const LookaheadClaim *claim, Relat
 	dlist_node *before = account->ahead.head.prev;
 
 	entry->claim = *claim;
-	entry->rel = rel;
+	entry->file = rel->rd_locator;
 	entry->blocknum = blocknum;
 	entry->nblocks = nblocks;
+	entry->label = lookahead_observer ? lookahead_observer->read(claim->node, nblocks) : -1;
+	pgaio_reads_count(PGAIO_READS_AHEAD, 1);
+	pgaio_reads_count(PGAIO_READS_AHEAD_BLOCKS, nblocks);
 
-	/* Each is judged as its row passes, before the clock sweep hides that it was used. */
+	/*
+	 * Each is judged as its row passes, before the clock sweep hides that it
+	 * was used.
+	 */
 	while (before != &account->ahead.head &&
 		   dlist_container(LookaheadEntry, node, before)->claim.position > claim->position)
 		before = before->prev;
@@ -99,22 +110,23 @@ lookahead_account_read(MemoryContext context, const LookaheadClaim *claim, Relat
 		earn(account, saving_ns, saving_ns);
 }
 
-static void
-drop(LookaheadAccount *account, LookaheadEntry *entry)
-{
-	account->reads--;
-	account->uncertain_reads -= !entry->claim.certain;
-	account->blocks -= entry->nblocks;
-	dlist_delete(&entry->node);
-	pfree(entry);
-}
-
-/* A hint loads no buffer, and what we load or look at keeps a usage count of 0. */
+/*
+ * Count an entry's unused blocks, and return whether it has any others.  A hint
+ * loads no buffer, and what we load or look at keeps a usage count of 0.
+ */
 static bool
 was_used(const LookaheadEntry *entry)
 {
-	return entry->claim.certain ||
-		BUF_STATE_GET_USAGECOUNT(PeekSharedBuffer(entry->rel, MAIN_FORKNUM, entry->blocknum, NULL)) > 0;
+	int			unused = 0;
+
+	for (int i = 0; i < entry->nblocks; i++)
+		unused += BUF_STATE_GET_USAGECOUNT(PeekSharedBuffer(entry->file, MAIN_FORKNUM, entry->blocknum + i, NULL)) == 0;
+
+	pgaio_reads_count(PGAIO_READS_UNUSED_BLOCKS, unused);
+	if (lookahead_observer && entry->label >= 0)
+		lookahead_observer->unused(entry->label, unused);
+
+	return unused < entry->nblocks;
 }
 
 /* The statement is done with the rows before this position. */
@@ -128,20 +140,37 @@ lookahead_account_settle(LookaheadAccount *account, int64 position, int64 latenc
 		if (entry->claim.position >= position)
 			break;
 
-		if (was_used(entry))
+		if (entry->claim.certain || was_used(entry))
 			prove(account);
 		else
 			account->credit_ns -= latency_ns * (contended ? CONTENDED_PENALTY : LONE_PENALTY);
-		drop(account, entry);
+
+		account->reads--;
+		account->uncertain_reads -= !entry->claim.certain;
+		account->blocks -= entry->nblocks;
+		dlist_delete(&entry->node);
+		pfree(entry);
 	}
 }
 
-/* Forget what is ahead.  The credit stays. */
+/*
+ * Give up what is ahead.  The credit stays.  The statement may yet use those
+ * blocks, so it is the next call that counts the ones that it has not.
+ */
 void
 lookahead_account_clear(LookaheadAccount *account)
 {
+	while (!dlist_is_empty(&account->given_up))
+	{
+		LookaheadEntry *entry = dlist_container(LookaheadEntry, node, dlist_pop_head_node(&account->given_up));
+
+		(void) was_used(entry);
+		pfree(entry);
+	}
+
 	while (!dlist_is_empty(&account->ahead))
-		drop(account, dlist_head_element(LookaheadEntry, node, &account->ahead));
+		dlist_push_tail(&account->given_up, dlist_pop_head_node(&account->ahead));
+	account->reads = account->uncertain_reads = account->blocks = 0;
 }
 
 /* How much is ahead, with so many more reads planned, as a part of what may be? */

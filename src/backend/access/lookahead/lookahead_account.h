@@ -22,6 +22,8 @@ typedef struct LookaheadClaim
 	struct LookaheadAccount *account;
 	int64		position;		/* of the row that should need it */
 	bool		certain;		/* it will, if it is reached */
+	struct PlanState *node;		/* that will read it, if we know; for
+								 * observers */
 } LookaheadClaim;
 
 typedef struct LookaheadAccount
@@ -35,6 +37,8 @@ typedef struct LookaheadAccount
 	int			reads;
 	int			uncertain_reads;
 	int			blocks;
+
+	dlist_head	given_up;		/* those as they were when last cleared */
 } LookaheadAccount;
 
 extern void lookahead_account_waited(LookaheadAccount *account, int64 waited_ns, int64 latency_ns);

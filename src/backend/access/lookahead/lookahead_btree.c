@@ -90,7 +90,9 @@ lookahead_btree_has_more(IndexScanDesc scan, ScanDirection direction)
 static void
 take_up(LookaheadBtreeSource *btree, BlockNumber blocknum, ItemPointer tids, int rows)
 {
-	btree->ours = (LookaheadSpan) {blocknum, Max(rows, 1), btree->base.source.next};
+	LookaheadSpan span = {blocknum, Max(rows, 1), btree->base.source.next};
+
+	btree->ours = span;
 	btree->tids = rows > 0 ? tids : NULL;
 	btree->leaf_rows = (btree->leaf_rows + btree->ours.rows + 1) / 2;
 
@@ -151,7 +153,10 @@ advance(LookaheadSource *source)
 
 	source->next = Max(source->next, btree->tids != NULL ? btree->ours.first : end);
 
-	/* Leaves get their part of the depth first, since the rest depends on them. */
+	/*
+	 * Leaves get their part of the depth first, since the rest depends on
+	 * them.
+	 */
 	if (btree->has_more && source->last >= end)
 		lookahead_walk_prepare(btree->walk, lookahead_next_row(source, true),
 							   1 + Min((source->last - end) / btree->leaf_rows,
@@ -231,8 +236,10 @@ enter_leaf(LookaheadBtreeSource *btree, IndexScanDesc scan, ScanDirection direct
 		}
 		if (rows_on_leaf(&so->currPos) == 0 && strays < MAX_STRAY_LEAVES)
 		{
+			LookaheadSpan span = {blocknum, 1, btree->base.source.current};
+
 			btree->strays = strays + 1;
-			btree->scans = (LookaheadSpan) {blocknum, 1, btree->base.source.current};
+			btree->scans = span;
 			return false;
 		}
 	}
@@ -270,7 +277,10 @@ follow(LookaheadIndexSource *base, IndexScanDesc scan, ScanDirection direction, 
 	source->current = btree->scans.first + Max(row, 0);
 	source->next = Max(source->next, source->current + 1);
 
-	/* After a turn, or a jump, what was taken before says little of what will be. */
+	/*
+	 * After a turn, or a jump, what was taken before says little of what will
+	 * be.
+	 */
 	if (restarted)
 		lookahead_start_over(source);
 }

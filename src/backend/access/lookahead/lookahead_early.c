@@ -306,7 +306,10 @@ stand_in(LookaheadFeed *feed)
 	early->node = node;
 	early->execute = state->ExecProcNodeReal;
 
-	/* The parent's expressions have been compiled for the node's kind of slot. */
+	/*
+	 * The parent's expressions have been compiled for the node's kind of
+	 * slot.
+	 */
 	early->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(ExecGetResultType(state)),
 										   ExecGetResultSlotOps(state, NULL));
 	MemoryContextSwitchTo(caller);

@@ -75,6 +75,7 @@ lookahead_add_source(Lookahead *engine, Size size)
 	source->self.source = source;
 	source->self.claim.account = &source->account;
 	dlist_init(&source->account.ahead);
+	dlist_init(&source->account.given_up);
 	dlist_init(&source->tasks);
 	dlist_init(&source->ready);
 	dlist_push_tail(&engine->asleep, &source->node);
@@ -169,11 +170,30 @@ lookahead_move_to(LookaheadSource *source, int64 position)
 	return onward;
 }
 
-/* Never look at a relation again. */
+static void
+close_accounts(dlist_head *sources)
+{
+	dlist_iter	iter;
+
+	dlist_foreach(iter, sources)
+	{
+		LookaheadAccount *account = &dlist_container(LookaheadSource, node, iter.cur)->account;
+
+		while (!dlist_is_empty(&account->ahead) || !dlist_is_empty(&account->given_up))
+			lookahead_account_clear(account);
+	}
+}
+
+/* Never look at a relation again.  What has not been used by now never will be. */
 void
 lookahead_stop(Lookahead *engine)
 {
+	if (engine->stopped)
+		return;
+
 	engine->stopped = true;
+	close_accounts(&engine->awake);
+	close_accounts(&engine->asleep);
 }
 
 /*

@@ -56,8 +56,8 @@ struct LookaheadSource
 	void		(*locate) (LookaheadSource *source);
 
 	/*
-	 * Optionally, deal with the row at "next", or return false.  Otherwise the
-	 * owner does that while lookahead_wants_row().
+	 * Optionally, deal with the row at "next", or return false.  Otherwise
+	 * the owner does that while lookahead_wants_row().
 	 */
 	bool		(*advance) (LookaheadSource *source);
 

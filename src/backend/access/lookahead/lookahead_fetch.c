@@ -259,7 +259,7 @@ begin_read(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel,
 LookaheadStatus
 lookahead_fetch(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel, BlockNumber blocknum)
 {
-	if ((PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, NULL) & (BM_VALID | BM_IO_IN_PROGRESS)) ||
+	if ((PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, NULL) & (BM_VALID | BM_IO_IN_PROGRESS)) ||
 		find_read(fetcher, rel->rd_locator.relNumber, blocknum))
 		return LOOKAHEAD_OK;
 
@@ -277,7 +277,7 @@ lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
 					   Relation rel, BlockNumber blocknum,
 					   bool *fetched, dlist_node *waiter, Buffer *buffer)
 {
-	uint32		state = PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, buffer);
+	uint32		state = PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, buffer);
 	LookaheadRead *read;
 
 	if (BufferIsValid(*buffer))
@@ -305,7 +305,7 @@ lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
 		(!fetcher->probes || probe(fetcher, rel, blocknum) == PGAIO_PROBE_HIT))
 	{
 		StartQuietRead(rel, blocknum, 1, true);
-		PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, buffer);
+		PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, buffer);
 	}
 	return BufferIsValid(*buffer) ? LOOKAHEAD_OK : LOOKAHEAD_NOTHING;
 }
@@ -326,7 +326,10 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 	if (wait->reported || latency_ns > Max(blocked_ns, MAX_LATENCIES * fetcher->latency_ns))
 		return;
 
-	/* A brief wait for any other block is for one that was on its way, or cached. */
+	/*
+	 * A brief wait for any other block is for one that was on its way, or
+	 * cached.
+	 */
 	if (read == NULL && fetcher->in_flight > 0 && latency_ns < fetcher->latency_ns / 2)
 		return;
 
@@ -335,7 +338,7 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 		return;
 
 	notes = pgaio_device_notes(device);
-	notes->blocked_us += (double) blocked_ns / NS_PER_US;
+	pgaio_depth_add_wait(notes, (double) blocked_ns / NS_PER_US, fetcher->in_flight + (read == NULL));
 	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
 	pgaio_device_report(device, wait->end_ns);
 }
@@ -343,7 +346,7 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 static bool
 is_being_read(Relation rel, BlockNumber blocknum)
 {
-	return PeekSharedBuffer(rel, MAIN_FORKNUM, blocknum, NULL) & BM_IO_IN_PROGRESS;
+	return PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, NULL) & BM_IO_IN_PROGRESS;
 }
 
 static bool
@@ -353,7 +356,10 @@ is_over(LookaheadFetcher *fetcher, LookaheadRead *read, int64 now_ns)
 
 	if (read->pinned > 0)
 	{
-		/* With io_uring, a read that has ended shows it only to one who waits. */
+		/*
+		 * With io_uring, a read that has ended shows it only to one who
+		 * waits.
+		 */
 		while (io_method != IOMETHOD_WORKER && now_ns - read->started_ns > fetcher->latency_ns &&
 			   is_being_read(read->rel, last) && pgaio_wait_for_oldest())
 			;

@@ -32,7 +32,8 @@ typedef struct LookaheadRead
 	Relation	rel;
 	BlockNumber blocknum;
 	int			nblocks;
-	int			pinned;			/* of those, if they are being read into buffers */
+	int			pinned;			/* of those, if they are being read into
+								 * buffers */
 	int64		started_ns;
 	dlist_head	waiters;
 } LookaheadRead;
@@ -62,7 +63,10 @@ typedef struct LookaheadFetcher
 	int64		next_poll_ns;
 	uint64		seen_waits;
 
-	/* A ring of the reads in flight, and after them the one being put together */
+	/*
+	 * A ring of the reads in flight, and after them the one being put
+	 * together
+	 */
 	LookaheadRead reads[PGAIO_MAX_SCAN_DEPTH + 1];
 	int			oldest;
 	int			in_flight;

@@ -271,5 +271,6 @@ LookaheadEndTriggers(LookaheadTriggers *triggers)
 			relation_close(trigger->target->table.rel, NoLock);
 		}
 	}
+	lookahead_stop(triggers->source.engine);
 	MemoryContextDelete(triggers->source.engine->context);
 }

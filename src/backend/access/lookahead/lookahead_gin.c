@@ -50,7 +50,10 @@ typedef struct LookaheadGinSource
 	int			next_entry;
 	int64		reached;
 
-	/* For each posting tree, its pages to come, and how deep its leaves are or -1 */
+	/*
+	 * For each posting tree, its pages to come, and how deep its leaves are
+	 * or -1
+	 */
 	int			ntrees;
 	List	  **pages;
 	int		   *leaf_depths;
@@ -268,7 +271,10 @@ advance(LookaheadSource *source)
 		return true;
 	}
 
-	/* A page that may be an inner one has to be seen before its tree can go on. */
+	/*
+	 * A page that may be an inner one has to be seen before its tree can go
+	 * on.
+	 */
 	for (int tree = 0; tree < gin->ntrees; tree++)
 	{
 		LookaheadPosting *first = gin->pages[tree] ? linitial(gin->pages[tree]) : NULL;

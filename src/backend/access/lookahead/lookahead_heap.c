@@ -41,7 +41,7 @@ needs_visit(Relation rel, BlockNumber blocknum)
 	Buffer		buffer;
 	bool		result;
 
-	PeekSharedBuffer(rel, VISIBILITYMAP_FORKNUM, map_block, &buffer);
+	PeekSharedBuffer(rel->rd_locator, VISIBILITYMAP_FORKNUM, map_block, &buffer);
 	if (!BufferIsValid(buffer))
 		return map_block >= RelationGetSmgr(rel)->smgr_cached_nblocks[VISIBILITYMAP_FORKNUM];
 

@@ -56,22 +56,25 @@ get_keys(PlanState *state, LookaheadScanKeys *keys)
 	if (IsA(state, IndexScanState))
 	{
 		IndexScanState *s = (IndexScanState *) state;
+		LookaheadScanKeys found = {s->iss_RelationDesc, s->iss_ScanKeys, s->iss_NumScanKeys, s->iss_RuntimeKeys, s->iss_NumRuntimeKeys};
 
-		*keys = (LookaheadScanKeys) {s->iss_RelationDesc, s->iss_ScanKeys, s->iss_NumScanKeys, s->iss_RuntimeKeys, s->iss_NumRuntimeKeys};
+		*keys = found;
 		keys->direction = ((IndexScan *) state->plan)->indexorderdir;
 	}
 	else if (IsA(state, IndexOnlyScanState))
 	{
 		IndexOnlyScanState *s = (IndexOnlyScanState *) state;
+		LookaheadScanKeys found = {s->ioss_RelationDesc, s->ioss_ScanKeys, s->ioss_NumScanKeys, s->ioss_RuntimeKeys, s->ioss_NumRuntimeKeys};
 
-		*keys = (LookaheadScanKeys) {s->ioss_RelationDesc, s->ioss_ScanKeys, s->ioss_NumScanKeys, s->ioss_RuntimeKeys, s->ioss_NumRuntimeKeys};
+		*keys = found;
 		keys->direction = ((IndexOnlyScan *) state->plan)->indexorderdir;
 	}
 	else if (IsA(state, BitmapIndexScanState))
 	{
 		BitmapIndexScanState *s = (BitmapIndexScanState *) state;
+		LookaheadScanKeys found = {s->biss_RelationDesc, s->biss_ScanKeys, s->biss_NumScanKeys, s->biss_RuntimeKeys, s->biss_NumRuntimeKeys};
 
-		*keys = (LookaheadScanKeys) {s->biss_RelationDesc, s->biss_ScanKeys, s->biss_NumScanKeys, s->biss_RuntimeKeys, s->biss_NumRuntimeKeys};
+		*keys = found;
 		keys->direction = ForwardScanDirection;
 	}
 	else
@@ -120,7 +123,10 @@ remember_keys(LookaheadPlan *plan, const LookaheadScanKeys *keys)
 		caller = MemoryContextSwitchTo(plan->engine->context);
 		memo->datum.isnull = true;
 		if (!(key->sk_flags & SK_ISNULL))
-			memo->datum = (NullableDatum) {datumCopy(key->sk_argument, typbyval, typlen)};
+		{
+			memo->datum.value = datumCopy(key->sk_argument, typbyval, typlen);
+			memo->datum.isnull = false;
+		}
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -214,13 +220,21 @@ add_scan_target(LookaheadFeed *feed, LookaheadNode *node, const LookaheadScanKey
 	if (feed->arg != NULL)
 		target->conditions = lookahead_partition_conditions(rel, columns, feed);
 
+	target->reader = node->state;
 	target->index = keys->index;
 	target->direction = keys->direction;
 	target->max_rows = max_rows;
 
-	/* Which rows of one bitmap are wanted, if it is intersected, we cannot tell. */
+	/*
+	 * Which rows of one bitmap are wanted, if it is intersected, we cannot
+	 * tell.
+	 */
 	if (!IsA(node->parent ? node->parent->state : node->state, BitmapAndState) && lookahead_can_read(rel))
-		target->table = (LookaheadTable) {rel, IsA(node->state, IndexOnlyScanState), lookahead_table_rows(reader)};
+	{
+		target->table.rel = rel;
+		target->table.index_only = IsA(node->state, IndexOnlyScanState);
+		target->table.feed = lookahead_table_rows(reader);
+	}
 
 	lookahead_add_target(feed, target);
 	return target;
@@ -239,7 +253,10 @@ locate_child(LookaheadSource *source)
 		lookahead_move_to(source, append->nchildren);
 	else
 	{
-		/* It begins by taking a row from each child, and is past those that had one. */
+		/*
+		 * It begins by taking a row from each child, and is past those that
+		 * had one.
+		 */
 		int			found = binaryheap_size(merge->ms_heap);
 
 		lookahead_move_to(source, found > 0 ? DatumGetInt32(binaryheap_get_node(merge->ms_heap, found - 1)) + 1 : 0);
@@ -274,6 +291,7 @@ advance_child(LookaheadSource *source)
 
 	if (node != NULL && IsA(state, SeqScanState) && lookahead_can_read(lookahead_table_of(node)))
 	{
+		task->claim.node = state;
 		for (BlockNumber blocknum = 0; blocknum < FIRST_BLOCKS; blocknum++)
 		{
 			if (lookahead_name(task, lookahead_table_of(node), blocknum) == LOOKAHEAD_NO_ROOM)
@@ -365,7 +383,10 @@ foresee_scans(LookaheadNode *node, bool in_append)
 	remember_keys(node->plan, &keys);
 	feed = feed_of_keys(node, &keys);
 
-	/* That changes with the partition being read, or once rows may be taken early. */
+	/*
+	 * That changes with the partition being read, or once rows may be taken
+	 * early.
+	 */
 	if (feed != NULL && feed != node->upstream)
 	{
 		if (node->upstream != NULL)

@@ -21,6 +21,14 @@ typedef struct LookaheadValue
 	LookaheadFeed *feed;
 } LookaheadValue;
 
+static inline LookaheadValue
+lookahead_value(Expr *expr, LookaheadFeed *feed)
+{
+	LookaheadValue value = {expr, feed};
+
+	return value;
+}
+
 /* lookahead_resolve.c */
 extern LookaheadValue lookahead_resolve(LookaheadNode *node, Expr *expr, bool early);
 extern LookaheadValue lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early);

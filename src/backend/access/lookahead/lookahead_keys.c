@@ -204,7 +204,10 @@ compare(LookaheadOrder *order, NullableDatum left, NullableDatum right)
 static int
 compare_elements(const void *left, const void *right, void *order)
 {
-	return compare(order, (NullableDatum) {*(const Datum *) left}, (NullableDatum) {*(const Datum *) right});
+	NullableDatum a = {*(const Datum *) left};
+	NullableDatum b = {*(const Datum *) right};
+
+	return compare(order, a, b);
 }
 
 static void
@@ -311,7 +314,9 @@ lookahead_keys_are_contiguous(const LookaheadKeys *keys)
 static int
 compare_with_value(LookaheadCondition *condition, LookaheadValues *values, NullableDatum column, int n)
 {
-	return compare(&condition->order, column, (NullableDatum) {values->elements[n], condition->wants_null});
+	NullableDatum value = {values->elements[n], condition->wants_null};
+
+	return compare(&condition->order, column, value);
 }
 
 /* How many of the values are before a column's?  *found if the next is equal. */

@@ -296,7 +296,10 @@ end_run(LookaheadPlan *plan)
 	if (plan->opened == NIL)
 		return;
 
-	/* Targets would be left pointing at these, so this is the end of them all. */
+	/*
+	 * Targets would be left pointing at these, so this is the end of them
+	 * all.
+	 */
 	lookahead_stop(plan->engine);
 	foreach_ptr(RelationData, rel, plan->opened)
 		relation_close(rel, AccessShareLock);
@@ -323,4 +326,14 @@ LookaheadExecutePlan(LookaheadExecuteFunc execute, QueryDesc *queryDesc, CmdType
 		current_run = outer;
 	}
 	PG_END_TRY();
+}
+
+/* A plan will not be run again.  Ending it does this too, but after EXPLAIN has looked. */
+void
+LookaheadFinishPlan(EState *estate)
+{
+	LookaheadPlan *plan = find_plan(estate);
+
+	if (plan != NULL && plan->engine != NULL)
+		lookahead_stop(plan->engine);
 }

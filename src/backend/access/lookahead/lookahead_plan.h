@@ -25,7 +25,10 @@ typedef struct LookaheadNode
 	struct LookaheadNode *parent;
 	SubPlan    *subplan;		/* if it is the top of one */
 
-	/* The top of a CTE and its scan point to each other, if there is just one. */
+	/*
+	 * The top of a CTE and its scan point to each other, if there is just
+	 * one.
+	 */
 	struct LookaheadNode *cte;
 	struct LookaheadNode *cte_scan;
 
@@ -34,7 +37,8 @@ typedef struct LookaheadNode
 	/* Feeds, as far as they have been asked for */
 	LookaheadFeed *table_rows;	/* that it scans */
 	LookaheadFeed *output;		/* taken early */
-	LookaheadFeed *written;		/* table rows, by the ctids in another's output */
+	LookaheadFeed *written;		/* table rows, by the ctids in another's
+								 * output */
 	LookaheadFeed *upstream;	/* that its index's keys come from */
 
 	LookaheadSource *children;	/* of an Append */

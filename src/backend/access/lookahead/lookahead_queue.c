@@ -42,7 +42,10 @@ typedef struct LookaheadQueueSource
 	int			nitems;
 	LookaheadItem items[MAX_ITEMS];
 
-	/* Hashes of items that have been named, since most are in the next copy too */
+	/*
+	 * Hashes of items that have been named, since most are in the next copy
+	 * too
+	 */
 	uint32		named[4 * MAX_ITEMS];
 } LookaheadQueueSource;
 
@@ -50,8 +53,10 @@ typedef struct LookaheadQueueSource
 static bool
 add_row(LookaheadQueueSource *queue, ItemPointer tid)
 {
+	LookaheadItem item = {true, *tid};
+
 	if (queue->nitems < queue->wanted)
-		queue->items[queue->nitems++] = (LookaheadItem) {true, *tid};
+		queue->items[queue->nitems++] = item;
 	return queue->nitems < queue->wanted;
 }
 

@@ -47,7 +47,7 @@ column_of(LookaheadFeed *feed, AttrNumber attno, Node *like)
 {
 	Var		   *var = makeVar(1, attno, exprType(like), exprTypmod(like), exprCollation(like), 0);
 
-	return (LookaheadValue) {(Expr *) var, feed};
+	return lookahead_value((Expr *) var, feed);
 }
 
 /*
@@ -192,8 +192,8 @@ resolve_statement_parameter(ParamListInfo list, Param *param)
 		(typlen == -1 && !data->isnull && VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(data->value))))
 		return unknown;
 
-	return (LookaheadValue) {(Expr *) makeConst(param->paramtype, param->paramtypmod, param->paramcollid,
-												typlen, data->value, data->isnull, typbyval)};
+	return lookahead_value((Expr *) makeConst(param->paramtype, param->paramtypmod, param->paramcollid,
+											  typlen, data->value, data->isnull, typbyval), NULL);
 }
 
 static Node *
@@ -230,7 +230,7 @@ run_resolver(LookaheadResolver *resolver, Expr *expr)
 {
 	expr = (Expr *) resolve_node((Node *) expr, resolver);
 
-	return resolver->failed ? unknown : (LookaheadValue) {expr, resolver->feed};
+	return resolver->failed ? unknown : lookahead_value(expr, resolver->feed);
 }
 
 /* One of a node's expressions. */

@@ -35,7 +35,8 @@
 typedef struct LookaheadFilter
 {
 	ExprState  *conditions;
-	List	   *toastable;		/* numbers of the columns that may be out of line */
+	List	   *toastable;		/* numbers of the columns that may be out of
+								 * line */
 } LookaheadFilter;
 
 typedef struct LookaheadSearch
@@ -258,6 +259,7 @@ begin_search(LookaheadTarget *target, LookaheadTask *parent)
 		LookaheadSearch *search = lookahead_add_task(parent, sizeof(LookaheadSearch), run_search);
 
 		search->task.end = end_search;
+		search->task.claim.node = target->reader;
 		search->target = target;
 		search->walk = lookahead_walk_begin(target->index, keys, target->direction);
 		search->rows_left = Min(target->max_rows, MAX_SEARCH_ROWS);

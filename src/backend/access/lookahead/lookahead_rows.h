@@ -71,6 +71,7 @@ typedef struct LookaheadTarget
 {
 	LookaheadTargetKind kind;
 	const void *owner;			/* by which to find it again */
+	PlanState  *reader;			/* if known */
 	List	   *conditions;		/* that the row has to meet */
 
 	int			nkeys;

@@ -26,14 +26,16 @@ typedef struct LookaheadScan
 {
 	LookaheadNode *node;		/* if it is part of a plan */
 	bool		usable;
-	Relation	table;			/* that its rows are read from, by it or another */
+	Relation	table;			/* that its rows are read from, by it or
+								 * another */
 	uint64		seen_waits;
 	bool		table_is_cold;
 	bool		has_waited;		/* since it was last started */
 
 	Lookahead  *own_engine;		/* without a node */
 	LookaheadIndexSource *source;
-	int			targets;		/* how many its rows went on to, when last seen */
+	int			targets;		/* how many its rows went on to, when last
+								 * seen */
 } LookaheadScan;
 
 static LookaheadScan **
@@ -78,6 +80,7 @@ make_source(LookaheadScan *state, IndexScanDesc scan)
 	state->source = am == BTREE_AM_OID ? lookahead_btree_source(engine) :
 		am == GIN_AM_OID ? lookahead_gin_source(engine) : lookahead_queue_source(engine);
 	state->source->index = scan->indexRelation;
+	state->source->source.self.claim.node = state->node ? state->node->state : NULL;
 
 	/* A bitmap is filled to the end, and so is an out-of-line value. */
 	if (scan->heapRelation != NULL && !IsToastRelation(scan->heapRelation))
@@ -108,7 +111,9 @@ choose_table(LookaheadScan *state, IndexScanDesc scan, LookaheadFeed *feed)
 		return;
 
 	reset_source(state);
-	*table = (LookaheadTable) {rel, scan->xs_want_itup, feed};
+	table->rel = rel;
+	table->index_only = scan->xs_want_itup;
+	table->feed = feed;
 	state->targets = targets;
 	if (feed != NULL)
 		lookahead_add_feed_source(feed, &state->source->source);
@@ -234,9 +239,15 @@ LookaheadIndexEndScan(IndexScanDesc scan)
 {
 	LookaheadScan *state = *state_of(scan);
 
-	/* A node's index is about to be closed, and an extension may do that in mid-run. */
+	/*
+	 * A node's index is about to be closed, and an extension may do that in
+	 * mid-run.
+	 */
 	if (state->own_engine != NULL)
+	{
+		lookahead_stop(state->own_engine);
 		MemoryContextDelete(state->own_engine->context);
+	}
 	else if (state->node != NULL && state->node->plan->engine != NULL)
 		lookahead_stop(state->node->plan->engine);
 	pfree(state);

@@ -60,6 +60,18 @@ assign_debug_io_lookahead(bool newval, void *extra)
 	pgaio_waits.alert = newval ? PGAIO_FULL_ALERT : 0;
 }
 
+static const char *
+obstacle_in_settings(int kinds)
+{
+	if (io_method == IOMETHOD_SYNC)
+		return "io_method is sync";
+	if (io_worker_shortcut_flags == 0)
+		return "io_worker_shortcuts is off";
+	if ((io_lookahead_kinds & kinds) == 0)
+		return "not in io_lookahead";
+	return NULL;
+}
+
 /*
  * Each call made while alert begins here.  Returns whether to go on with any of
  * these kinds of look-ahead.  Holding an LWLock holds off interrupts, so that
@@ -71,8 +83,7 @@ lookahead_begin_call(int kinds)
 	if (!debug_io_lookahead && pgaio_waits.alert > 0 && --pgaio_waits.alert == 0)
 		lapsed_waits = pgaio_waits.count;
 
-	return (io_lookahead_kinds & kinds) != 0 && io_method != IOMETHOD_SYNC &&
-		io_worker_shortcut_flags != 0 && IsUnderPostmaster && INTERRUPTS_CAN_BE_PROCESSED();
+	return obstacle_in_settings(kinds) == NULL && IsUnderPostmaster && INTERRUPTS_CAN_BE_PROCESSED();
 }
 
 /* How long have we waited for a relation, since there had been so many waits? */
@@ -95,18 +106,38 @@ lookahead_waited_for(Relation rel, uint64 since)
 }
 
 /* Catalogs are read at moments when little else is safe, and are rarely cold. */
-bool
-lookahead_can_read(Relation rel)
+static const char *
+obstacle_in_relation(Relation rel)
 {
 	Oid			am = rel->rd_rel->relam;
 
-	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind) || IsCatalogRelation(rel) || RelationUsesLocalBuffers(rel))
-		return false;
+	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
+		return "relation has no storage";
+	if (IsCatalogRelation(rel))
+		return "system catalog";
+	if (RelationUsesLocalBuffers(rel))
+		return "temporary table";
 	if (am != HEAP_TABLE_AM_OID && am != BTREE_AM_OID && am != HASH_AM_OID &&
 		am != GIST_AM_OID && am != SPGIST_AM_OID && am != GIN_AM_OID)
-		return false;
+		return "access method not supported";
+	if (get_tablespace_io_concurrency(rel->rd_locator.spcOid) == 0)
+		return "effective_io_concurrency is 0";
+	return NULL;
+}
 
-	return get_tablespace_io_concurrency(rel->rd_locator.spcOid) > 0;
+bool
+lookahead_can_read(Relation rel)
+{
+	return obstacle_in_relation(rel) == NULL;
+}
+
+/* What rules out all of these kinds of look-ahead, or NULL.  A relation is optional. */
+const char *
+LookaheadObstacle(int kinds, Relation rel)
+{
+	const char *obstacle = obstacle_in_settings(kinds);
+
+	return obstacle == NULL && rel != NULL ? obstacle_in_relation(rel) : obstacle;
 }
 
 /* May an index's comparison function be called more often than it would be? */

@@ -99,7 +99,7 @@ advance_in_table(LookaheadSource *source)
 	if (scan->rs_base.rs_parallel != NULL && blocknum != scan->rs_cblock)
 		return false;
 
-	PeekSharedBuffer(scan->rs_base.rs_rd, MAIN_FORKNUM, blocknum, &buffer);
+	PeekSharedBuffer(scan->rs_base.rs_rd->rd_locator, MAIN_FORKNUM, blocknum, &buffer);
 	if (!BufferIsValid(buffer))
 		return false;
 

@@ -163,7 +163,10 @@ lookahead_toast_waited(IndexScanDesc scan, int64 waited_ns)
 	LookaheadPlan *plan = lookahead_running_plan(NULL);
 	MemoryContext caller;
 
-	/* A slice has more keys.  And a cursor is to hold no lock of ours while idle. */
+	/*
+	 * A slice has more keys.  And a cursor is to hold no lock of ours while
+	 * idle.
+	 */
 	if (plan == NULL || scan->numberOfKeys != 1 || !(io_lookahead_kinds & LOOKAHEAD_INDEX) ||
 		!lookahead_demand_of_plan(plan).all || lookahead_engine_of(plan)->stopped)
 		return;

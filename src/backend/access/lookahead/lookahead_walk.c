@@ -27,7 +27,8 @@
 typedef struct LookaheadPage
 {
 	BlockNumber blocknum;
-	IndexTuple	low;			/* an inner page does not say where its keys begin */
+	IndexTuple	low;			/* an inner page does not say where its keys
+								 * begin */
 } LookaheadPage;
 
 /* The pages of one level that are still to come. */
@@ -108,7 +109,10 @@ lookahead_walk_resume(LookaheadWalk *walk, BlockNumber leaf, ScanDirection direc
 	free_if_any(walk->after_key);
 	free_if_any(walk->tids);
 
-	*walk = (LookaheadWalk) {.index = walk->index,.keys = walk->keys,.direction = direction,.after = leaf};
+	*walk = (LookaheadWalk)
+	{
+		.index = walk->index,.keys = walk->keys,.direction = direction,.after = leaf
+	};
 }
 
 void
@@ -222,7 +226,11 @@ find_root(LookaheadWalk *walk, LookaheadTask *task)
 	top = &walk->levels[walk->nlevels - 1];
 	extend_level(walk, top, 1);
 	if (meta->btm_fastroot != walk->after)
-		top->pages[top->count++] = (LookaheadPage) {meta->btm_fastroot};
+	{
+		LookaheadPage root = {meta->btm_fastroot};
+
+		top->pages[top->count++] = root;
+	}
 	return LOOKAHEAD_OK;
 }
 

@@ -21,7 +21,8 @@ typedef struct LookaheadLeaf
 {
 	BlockNumber blocknum;
 	int			ntids;
-	ItemPointer tids;			/* in the order of the scan; the walk's, until the next */
+	ItemPointer tids;			/* in the order of the scan; the walk's, until
+								 * the next */
 } LookaheadLeaf;
 
 extern LookaheadWalk *lookahead_walk_begin(Relation index, LookaheadKeys *keys, ScanDirection direction);

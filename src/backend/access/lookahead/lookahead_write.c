@@ -46,6 +46,7 @@ typedef struct LookaheadWrite
 {
 	LookaheadPlan *plan;
 	ResultRelInfo *info;
+	PlanState  *writer;			/* if it has been found */
 	uint64		seen_waits;
 	LookaheadWriteKind kind;	/* of the last call */
 
@@ -105,7 +106,7 @@ own_columns(Relation rel, LookaheadFeed *feed)
 	LookaheadValue *columns = palloc0_array(LookaheadValue, RelationGetNumberOfAttributes(rel));
 
 	for (int i = 0; feed != NULL && i < RelationGetNumberOfAttributes(rel); i++)
-		columns[i] = (LookaheadValue) {column_var(rel, i + 1), feed};
+		columns[i] = lookahead_value(column_var(rel, i + 1), feed);
 	return columns;
 }
 
@@ -139,11 +140,16 @@ add_index_target(LookaheadWrite *write, int indexno, const LookaheadValue *colum
 	target->conditions = list_concat(list_copy_tail((List *) keys.expr, target->nkeys),
 									 routed ? lookahead_partition_conditions(rel, columns, keys.feed) : NIL);
 
+	target->reader = write->writer;
+
 	/* Among equal keys, a new row usually comes last. */
 	target->index = index;
 	target->direction = BackwardScanDirection;
 	if (with_rows && lookahead_can_read(rel))
-		target->table = (LookaheadTable) {rel, false, write->conflicts};
+	{
+		target->table.rel = rel;
+		target->table.feed = write->conflicts;
+	}
 	else
 		target->max_rows = 1;
 
@@ -246,7 +252,7 @@ updated_column(LookaheadNode *writer, AttrNumber attno, LookaheadNode *scan, con
 
 	if (value.expr != NULL && (value.feed == NULL || (scan != NULL && value.feed == scan->table_rows)))
 		return lookahead_substitute(value.expr, old, ncolumns);
-	return ((ModifyTableState *) writer->state)->mt_nrels == 1 ? input_column(writer, attno) : (LookaheadValue) {0};
+	return ((ModifyTableState *) writer->state)->mt_nrels == 1 ? input_column(writer, attno) : lookahead_value(NULL, NULL);
 }
 
 /* Of ON CONFLICT's assignments, those that just take the rejected row's value. */
@@ -289,7 +295,7 @@ updated_columns(LookaheadWrite *write, LookaheadNode *writer)
 	{
 		if (bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, updated) ||
 			TupleDescAttr(RelationGetDescr(rel), i)->attgenerated)
-			columns[i] = (LookaheadValue) {0};
+			columns[i] = lookahead_value(NULL, NULL);
 	}
 
 	for (int n = 0; state->operation == CMD_UPDATE && n < state->mt_nrels; n++)
@@ -319,6 +325,7 @@ foresee_writes(LookaheadWrite *write, LookaheadWriteKind kind, int indexno)
 						   outerPlanState(outerPlanState(writer->state)) == NULL))
 		return NULL;
 
+	write->writer = writer->state;
 	if (write->conflicts == NULL && ((ModifyTable *) writer->state->plan)->onConflictAction != ONCONFLICT_NONE)
 		write->conflicts = lookahead_make_feed(write->plan->engine, NULL);
 
@@ -402,7 +409,10 @@ LookaheadWriteIndex(EState *estate, ResultRelInfo *resultRelInfo, TupleTableSlot
 	take_waits(write);
 	write->kind = kind;
 
-	/* Each row has a position of its own, which ends what is left of the last. */
+	/*
+	 * Each row has a position of its own, which ends what is left of the
+	 * last.
+	 */
 	write->row_is_begun &= indexno > 0;
 	if (write->row != NULL && write->row->source.awake && !write->row_is_begun &&
 		kind != LOOKAHEAD_CHECK_CONFLICT)

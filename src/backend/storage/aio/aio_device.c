@@ -30,9 +30,7 @@
 #include "storage/aio_device.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
-
-/* Any more take over the slots that have been quiet longest. */
-#define MAX_DEVICES 64
+#include "utils/float.h"
 
 #define REPORT_INTERVAL_NS NS_PER_MS
 
@@ -65,7 +63,7 @@ struct PgAioDevice
 	pg_atomic_uint32 service_us;
 	pg_atomic_uint32 waiter_us;
 
-	/* Only for the holder */
+	/* Only for the holder, though monitoring takes a copy of the model */
 	pg_atomic_flag reporting;
 	uint64		modeled_id;
 	PgAioDepthModel model;
@@ -77,7 +75,7 @@ typedef struct PgAioDevices
 {
 	slock_t		mutex;			/* for giving a slot its id */
 	pg_atomic_uint32 count;
-	PgAioDevice devices[MAX_DEVICES];
+	PgAioDevice devices[PGAIO_MAX_DEVICES];
 } PgAioDevices;
 
 /* This process's notes on the device with the same index. */
@@ -96,7 +94,7 @@ typedef struct PgAioDeviceLookup
 } PgAioDeviceLookup;
 
 static PgAioDevices *shared;
-static PgAioDeviceNotes notes[MAX_DEVICES];
+static PgAioDeviceNotes notes[PGAIO_MAX_DEVICES];
 
 /* Leave a cache line shared, unless there is news in it. */
 static void
@@ -135,7 +133,7 @@ pgaio_device_shmem_init(void)
 
 	SpinLockInit(&shared->mutex);
 	pg_atomic_init_u32(&shared->count, 0);
-	for (int i = 0; i < MAX_DEVICES; i++)
+	for (int i = 0; i < PGAIO_MAX_DEVICES; i++)
 	{
 		PgAioDevice *device = &shared->devices[i];
 
@@ -159,8 +157,8 @@ pgaio_device_shmem_init(void)
 }
 
 /* A tablespace that cannot be found has no reads that succeed, so any id will do. */
-static uint64
-device_id(Oid tablespace)
+uint64
+pgaio_device_id_of(Oid tablespace)
 {
 	char		path[sizeof(PG_TBLSPC_DIR_SLASH) + OIDCHARS];
 	struct stat status;
@@ -195,10 +193,10 @@ claim_device(uint64 id)
 	}
 	if (chosen == NULL)
 	{
-		chosen = count < MAX_DEVICES ? &shared->devices[count] : quietest;
+		chosen = count < PGAIO_MAX_DEVICES ? &shared->devices[count] : quietest;
 		pg_atomic_write_u64(&chosen->id, id);
 		pg_atomic_write_u32(&chosen->probes, PGAIO_PROBES_UNTRIED);
-		pg_atomic_write_u32(&shared->count, Min(count + 1, MAX_DEVICES));
+		pg_atomic_write_u32(&shared->count, Min(count + 1, PGAIO_MAX_DEVICES));
 	}
 	SpinLockRelease(&shared->mutex);
 
@@ -208,20 +206,20 @@ claim_device(uint64 id)
 PgAioDevice *
 pgaio_device_of(Oid tablespace)
 {
-	static PgAioDeviceLookup lookups[MAX_DEVICES];
+	static PgAioDeviceLookup lookups[PGAIO_MAX_DEVICES];
 	static uint64 made;
 	PgAioDeviceLookup *lookup = NULL;
 
-	for (int i = 0; i < Min(made, MAX_DEVICES) && lookup == NULL; i++)
+	for (int i = 0; i < Min(made, PGAIO_MAX_DEVICES) && lookup == NULL; i++)
 	{
 		if (lookups[i].tablespace == tablespace)
 			lookup = &lookups[i];
 	}
 	if (lookup == NULL)
 	{
-		lookup = &lookups[made++ % MAX_DEVICES];
+		lookup = &lookups[made++ % PGAIO_MAX_DEVICES];
 		lookup->tablespace = tablespace;
-		lookup->id = device_id(tablespace);
+		lookup->id = pgaio_device_id_of(tablespace);
 		lookup->device = NULL;
 	}
 	if (lookup->device == NULL || pg_atomic_read_u64(&lookup->device->id) != lookup->id)
@@ -372,4 +370,40 @@ pgaio_device_waiter_latency_us(void)
 			worst_us = Max(worst_us, pg_atomic_read_u32(&device->waiter_us));
 	}
 	return worst_us;
+}
+
+/* Describe each device, and return how many there are.  A report may be half done. */
+int
+pgaio_device_statuses(PgAioDeviceStatus *statuses)
+{
+	int64		now_ns = pgaio_device_clock_ns();
+	int			count = pg_atomic_read_u32(&shared->count);
+	double		unknown = get_float8_nan();
+
+	for (int i = 0; i < count; i++)
+	{
+		PgAioDevice *device = &shared->devices[i];
+		PgAioDepthModel model = device->model;
+		PgAioDeviceStatus status = {pg_atomic_read_u64(&device->id), unknown, unknown, unknown};
+
+		status.depth = pgaio_depth_report(&model);
+		if (is_recent(&device->waited_ns, now_ns))
+			status.waiter_ms = pg_atomic_read_u32(&device->waiter_us) / 1000.0;
+		if (model.open.baseline_us > 0)
+			status.baseline_ms = model.open.baseline_us / 1000;
+
+		if (!is_recent(&device->blocked_ns, now_ns))
+		{
+			status.depth.used = 0;
+			status.depth.reason = isnan(status.waiter_ms) ? "idle" : "point reads only";
+		}
+		else
+		{
+			status.scans = model.scans;
+			if (model.latency_us > 0)
+				status.latency_ms = model.latency_us / 1000;
+		}
+		statuses[i] = status;
+	}
+	return count;
 }

@@ -375,6 +375,7 @@ pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample)
 	 */
 	horizon_us = Max(2 * window_span_us(model->latency_us), sample->elapsed_us);
 	model->scans += (sample->blocked_us - model->scans * sample->elapsed_us) / horizon_us;
+	model->in_flight += (sample->depth_us - model->in_flight * sample->elapsed_us) / horizon_us;
 
 	update_open(model, sample);
 	update_brake(model, sample);
@@ -398,6 +399,29 @@ pgaio_depth_share(const PgAioDepthModel *model)
 	};
 
 	return share;
+}
+
+PgAioDepthReport
+pgaio_depth_report(const PgAioDepthModel *model)
+{
+	PgAioDepthShare share = pgaio_depth_share(model);
+	PgAioDepthReport report = {
+		.allowed = share.braked * share.scans,
+		.used = model->scans > 0 ? model->in_flight / Min(model->scans, 1) : 0,
+	};
+
+	if (share.braked < share.open)
+		report.reason = "yielding to point reads";
+	else if (model->open.mode == PGAIO_LIMIT_MEASURING)
+		report.reason = "measuring";
+	else if (model->latency_us > open_rule.slowdown * model->open.baseline_us)
+		report.reason = "device saturated";
+	else if (report.used < report.allowed / 2)
+		report.reason = "scans need no more";
+	else
+		report.reason = share.open == PGAIO_MAX_SCAN_DEPTH ? "at the maximum" : "growing";
+
+	return report;
 }
 
 /* Would reads of the other device do better to keep away from ours? */

@@ -236,7 +236,7 @@ pgaio_reads_end(const PgAioReadTimer *timer)
 
 	/* A scan that performs a read as it starts it does not see itself wait. */
 	if (timer->own && !waiter && !(timer->flags & PGAIO_HF_HINTED))
-		notes->blocked_us += read_us;
+		pgaio_depth_add_wait(notes, read_us, 1);
 
 	pgaio_device_report(device, now_ns);
 }

@@ -17,6 +17,7 @@
 
 #include <sys/resource.h>
 
+#include "storage/aio_reads.h"
 #include "storage/aio_waits.h"
 #include "storage/fd.h"
 #include "utils/injection_point.h"
@@ -25,6 +26,7 @@
 #define CLOSE_FACTOR 8
 
 PgAioWaits	pgaio_waits;
+pgaio_wait_hook_type pgaio_wait_hook;
 
 void
 pgaio_waits_add(const PgAioWait *wait)
@@ -36,6 +38,11 @@ pgaio_waits_add(const PgAioWait *wait)
 		pgaio_waits.alert = PGAIO_FULL_ALERT;
 
 	pgaio_waits.ring[pgaio_waits.count++ % PGAIO_RECENT_WAITS] = *wait;
+
+	pgaio_reads_count(PGAIO_READS_WAITS, 1);
+	pgaio_reads_count(PGAIO_READS_WAIT_NS, Max(wait->end_ns - wait->start_ns, 0));
+	if (pgaio_wait_hook)
+		pgaio_wait_hook(wait);
 }
 
 /* The oldest remembered wait beyond the first *seen, which is advanced, or NULL. */

@@ -208,7 +208,7 @@ finish_deferred(PgAioScan *scan, ReadBuffersOperation *operation)
 /* The scan has just had to wait for a read, so for once we know when the data came. */
 static void
 note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation,
-		  int64 blocked_ns, int64 now_ns)
+		  int in_flight, int64 blocked_ns, int64 now_ns)
 {
 	PgAioDepthSample *notes = pgaio_device_notes(scan->device);
 	int64		latency_ns = Max(now_ns - read->started_ns, 0);
@@ -217,7 +217,7 @@ note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *oper
 
 	pgaio_route_blocked(&scan->route, read->choice, blocked_us, latency_us);
 	scan->blocked_ns += blocked_ns;
-	notes->blocked_us += blocked_us;
+	pgaio_depth_add_wait(notes, blocked_us, in_flight + 1);
 
 	if (read->choice.way != PGAIO_WAY_OFFLOAD &&
 		scan->blocked_ns - read->blocked_ns >= latency_ns / WAITING_DIVISOR)
@@ -243,7 +243,7 @@ note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *oper
 }
 
 static void
-wait_and_measure(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation)
+wait_and_measure(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
 {
 	bool		deferred = read->choice.way == PGAIO_WAY_DEFER;
 	int64		start_ns = pgaio_device_clock_ns();
@@ -262,7 +262,7 @@ wait_and_measure(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperatio
 	/* Our own read takes some time for each block, even from the page cache. */
 	if (late && pgaio_device_took_long(now_ns - start_ns,
 									   (operation->flags & READ_BUFFERS_SYNCHRONOUSLY) ? operation->nblocks : 1))
-		note_wait(scan, read, operation, now_ns - start_ns, now_ns);
+		note_wait(scan, read, operation, in_flight, now_ns - start_ns, now_ns);
 }
 
 /*
@@ -277,7 +277,7 @@ pgaio_scan_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation
 		WaitReadBuffers(operation);
 	else
 	{
-		wait_and_measure(scan, read, operation);
+		wait_and_measure(scan, read, operation, in_flight);
 		consult_device(scan);
 	}
 

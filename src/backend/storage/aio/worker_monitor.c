@@ -38,8 +38,12 @@ static PgAioStatsBaseline *baseline;
 static void
 read_totals(PgAioStats *stats)
 {
-	pgaio_measure_totals(stats->pool, PGAIO_NUM_COUNTERS);
+	memset(stats, 0, sizeof(*stats));
 	pgaio_reads_totals(stats->reads);
+	if (!pgaio_workers_enabled())
+		return;
+
+	pgaio_measure_totals(stats->pool, PGAIO_NUM_COUNTERS);
 	pgaio_measure_histograms(stats->queue_histogram, stats->service_histogram);
 }
 
@@ -143,10 +147,12 @@ pgaio_monitor_shmem_init(void)
 {
 	static PgAioMonitor monitor = {
 		.version = PGAIO_MONITOR_VERSION,
-		.enabled = pgaio_workers_enabled,
-		.pool = pgaio_pool_status,
 		.stats = read_stats,
 		.reset_stats = reset_stats,
+		.devices = pgaio_device_statuses,
+		.device_of = pgaio_device_id_of,
+		.enabled = pgaio_workers_enabled,
+		.pool = pgaio_pool_status,
 		.workers = pgaio_pool_workers,
 		.tablespaces = read_tablespaces,
 		.resizes = pgaio_history_read,
