@@ -35,6 +35,14 @@ postgresql = subproject(tree, default_options: [
   'tap_tests=enabled',
 ])
 
+if not get_option('stock')
+  install_data('admin/pg_io_to_stock', 'admin/pg_io_watch',
+    install_dir: postgresql.get_variable('dir_bin'),
+    install_mode: 'rwxr-xr-x',
+  )
+  install_subdir('admin/prometheus', install_dir: postgresql.get_variable('dir_data'))
+endif
+
 # PostgreSQL's default test setup, but able to run as root.
 add_test_setup('unprivileged',
   is_default: true,
@@ -60,7 +68,8 @@ foreach suite, place : python_suites
     postgresql.get_variable('temp_install_libdir'))
 
   test(suite, python,
-    args: ['-B', '-m', 'unittest', 'discover', '--start-directory', place[1],
+    args: ['-B', '-m', 'pgfork.venv', 'bench',
+      '-B', '-m', 'unittest', 'discover', '--start-directory', place[1],
       '--top-level-directory', '.'],
     workdir: meson.current_source_dir() / place[0],
     env: installed,

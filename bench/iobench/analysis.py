@@ -12,6 +12,7 @@ from .results import CaseResult, Results, Run
 from .stats import MIN_ROUNDS, Ratio, paired_ratio
 
 GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+", BEST_SYNC: r"stock-sync.*"}
+ROWS_DIFFER = "FAILED: the rows differ"
 COLUMNS = (
     "contender",
     "per second",
@@ -156,10 +157,36 @@ def judge(results: Results, case: CaseResult, claim: Claim) -> str:
     return f"{outcome}: {statement}: {found}{among}{lowest}"
 
 
+def rows_verdict(case: CaseResult) -> str | None:
+    """Compare what a user's statement returned.  The control counts as the fork."""
+    rows: dict[str, set[str]] = {}
+    orders = set()
+    for run in case.runs:
+        load = run.loads[case.loads[0]]
+        if load.rows:
+            rows.setdefault(OURS if run.contender == CONTROL else run.contender, set()).add(load.rows)
+            orders.add(load.order)
+    if len(rows) < 2:
+        return None
+    if len(set.union(*rows.values())) == 1:
+        return "Rows agree" + (", in the same order" if len(orders) == 1 else ", in varying order")
+
+    others = [name for name in rows if name != OURS]
+    repeated = all(len(runs_of(case, name)) > 1 for name in others)
+    if len(rows.get(OURS, ())) > 1 and not repeated or any(len(rows[name]) > 1 for name in others):
+        return "Rows vary from run to run of one server, and so cannot be compared"
+    return f"{ROWS_DIFFER} between {', '.join(rows)}"
+
+
+def has_failed(case: CaseResult) -> bool:
+    return bool(case.failed) or (rows_verdict(case) or "").startswith(ROWS_DIFFER)
+
+
 def notes(results: Results, case: CaseResult) -> list[str]:
     """Everything about a case that is not in its tables."""
     lines = [judge(results, case, claim) for claim in case.claims if case.runs]
-    shares = []
+    lines += filter(None, [rows_verdict(case)])
+    shares = {}
     for name in contenders(results, case):
         each = [
             run.loads[case.loads[0]].per_second / run.fio_per_second
@@ -167,9 +194,12 @@ def notes(results: Results, case: CaseResult) -> list[str]:
             if run.fio_per_second
         ]
         if each:
-            shares.append(f"{name} {median(each):.0%}")
-    if shares:
-        lines.append(f"Share of what fio reads from the device: {', '.join(shares)}")
+            shares[name] = median(each)
+    if shares and max(shares.values()) > 1:
+        lines.append("No share of fio's rate: a server beat fio, which so did not find the limit")
+    elif shares:
+        listing = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+        lines.append(f"Share of what fio reads from the device: {listing}")
     for label, reasons in (("SKIPPED", case.skipped), ("FAILED", case.failed)):
         for reason in dict.fromkeys(reasons.values()):
             names = ", ".join(name for name in reasons if reasons[name] == reason)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
-import os
-import sys
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +12,13 @@ from pgfork import packages
 from pgfork.build import private_install
 from pgfork.cluster import Scratch
 from pgfork.janitor import Janitor
-from pgfork.process import capture, run_main, step
+from pgfork.process import run_main, step
 from pgfork.project import ForkError, Project
-from pgfork.venv import environment_for
 
 from . import analysis, host, text
 from .contenders import CONTROL, OURS, QUICK, Contender, built_in, parse_contender
-from .model import Profile, Scenario, load_scenarios
+from .model import Device, Profile, Scenario, load_scenarios
+from .own import OwnWork
 from .results import Results
 from .runner import Runner
 
@@ -34,6 +32,40 @@ def positive(value: str) -> int:
     if not value.isdecimal() or int(value) < 1:
         raise argparse.ArgumentTypeError(f'"{value}" is not a whole number above 0')
     return int(value)
+
+
+def device(value: str) -> Device:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(?:ms)?\s*,\s*(\d+)\s*", value)
+    if not match or int(match[2]) < 1:
+        raise argparse.ArgumentTypeError(f'"{value}" is not milliseconds and channels, like 1,64')
+    return Device(round(1000 * float(match[1])), int(match[2]))
+
+
+def setting(value: str) -> tuple[str, str]:
+    name, equals, text = (part.strip() for part in value.partition("="))
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f'"{value}" is not NAME=VALUE')
+    return name.lower(), text
+
+
+def add_own_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("your own work, instead of the scenarios").add_argument
+    add("--data", type=Path, metavar="PATH", help="a dump, or a stopped data directory")
+    add("--database", metavar="NAME", help="if that has several")
+    for option, summary in (("--sql", "time each of its statements"), ("--pgbench", "run this script")):
+        add(option, type=Path, action="append", default=[], metavar="FILE", help=summary)
+    add("--clients", type=positive, default=1, metavar="N", help="for each script")
+    add("--emulate", type=device, metavar="MS,CHANNELS", help="keep the copies on such a device")
+    add(
+        "--set",
+        type=setting,
+        action="append",
+        default=[],
+        dest="settings",
+        metavar="NAME=VALUE",
+        help="for every server",
+    )
+    add("--writes", action="store_true", help="queries write too, so each run needs a new copy")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -87,7 +119,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--output", type=Path, metavar="DIR", help="write reports here (default: bench/results)")
     add("--fork", type=Path, metavar="PREFIX", help="use these binaries instead of building")
     add("--stock", type=Path, metavar="PREFIX", help="likewise for stock")
-    add("--no-page", action="store_true", help="leave out the HTML page, which needs matplotlib")
+    add("--no-page", action="store_true", help="leave out the HTML page")
     add(
         "--report",
         type=Path,
@@ -95,6 +127,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="JSON",
         help="only write the reports for earlier results; repeat it to combine runs",
     )
+    add_own_options(parser)
     return parser
 
 
@@ -118,7 +151,7 @@ def select_scenarios(known: dict[str, Scenario], words: list[str]) -> list[Scena
 def select_contenders(args: argparse.Namespace, profile: Profile) -> list[Contender]:
     """Check the names, and only then build what is missing."""
     names = [contender.name for contender in built_in(Path(), Path())]
-    wanted = profile.choose(list(QUICK), names)
+    wanted = [OURS, CONTROL, "stock-3"] if args.data else profile.choose(list(QUICK), names)
     if args.against is not None:
         wanted = [OURS, CONTROL, *filter(None, map(str.strip, args.against.split(",")))]
     for name in wanted:
@@ -137,19 +170,14 @@ def select_contenders(args: argparse.Namespace, profile: Profile) -> list[Conten
     return [*(contender for contender in ours if contender.name in wanted), *args.contender]
 
 
-def write_reports(results: Results, path: Path, directory: Path, page: bool) -> None:
+def write_reports(results: Results, directory: Path, page: bool) -> None:
     print("\n".join(text.loss_lines(results)), flush=True)
     (directory / "summary.txt").write_text(text.summary(results), "utf-8")
     (directory / "overview.txt").write_text(text.overview(results), "utf-8")
     if page:
-        python = Path(sys.executable)
-        if not importlib.util.find_spec("matplotlib"):
-            python = environment_for(Project.here(), BENCH / "requirements.txt") / "python"
-        modules = os.pathsep.join([str(BENCH), str(BENCH.parent / "tools")])
-        capture(
-            [python, "-m", "iobench.page", path, directory / "report.html"],
-            env={**os.environ, "PYTHONPATH": modules},
-        )
+        from .page import render  # which takes a second
+
+        (directory / "report.html").write_text(render(results), "utf-8")
     step(f"The reports are in {directory}")
 
 
@@ -184,8 +212,8 @@ def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenar
     finally:
         if results.cases:
             results.save(path)
-            write_reports(results, path, output, not args.no_page)
-    if any(case.failed for case in results.cases):
+            write_reports(results, output, not args.no_page)
+    if any(map(analysis.has_failed, results.cases)):
         raise ForkError("some runs failed; see FAILED above")
 
 
@@ -204,7 +232,31 @@ def report(args: argparse.Namespace) -> None:
     print("\n".join(analysis.preamble(results)))
     for case in results.cases:
         print("\n".join(text.case_lines(results, case)))
-    write_reports(results, path, output, not args.no_page)
+    write_reports(results, output, not args.no_page)
+
+
+def own_scenario(args: argparse.Namespace) -> dict[str, Scenario]:
+    if not args.data:
+        if args.sql or args.pgbench or args.database or args.emulate or args.settings or args.writes:
+            raise ForkError("these options are for your own work, which needs --data")
+        return {}
+    if not args.sql and not args.pgbench:
+        raise ForkError("--data needs something to run: give --sql or --pgbench")
+    for place in filter(None, (args.storage, args.output)):
+        if place.resolve().is_relative_to(args.data.resolve()):
+            raise ForkError(f"{place} is inside --data, which is never written to")
+
+    work = OwnWork(
+        args.data,
+        args.database,
+        args.sql,
+        args.pgbench,
+        args.clients,
+        args.emulate,
+        dict(args.settings),
+        args.writes,
+    )
+    return {"own": work.scenario()}
 
 
 def dispatch(args: argparse.Namespace) -> None:
@@ -216,7 +268,8 @@ def dispatch(args: argparse.Namespace) -> None:
     profile = Profile(
         args.profile, args.rounds or rounds, seconds, host.memory_bytes(), host.cores()
     )
-    scenarios = select_scenarios(load_scenarios(BENCH / "scenarios", profile), args.scenarios)
+    known = own_scenario(args) or load_scenarios(BENCH / "scenarios", profile)
+    scenarios = select_scenarios(known, args.scenarios)
     if not args.list:
         benchmark(args, profile, scenarios)
         return

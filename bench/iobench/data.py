@@ -14,7 +14,11 @@ from pathlib import Path
 
 from pgfork.cluster import Cluster, Scratch
 from pgfork.process import capture
+from pgfork.project import ForkError
+from pgfork.session import connect, rows
+from psycopg import sql
 
+from . import originals
 from .contenders import Contender
 from .device import NO_DELAY, EmulatedDevice
 from .model import EMULATED_TABLESPACES, Dataset
@@ -31,10 +35,10 @@ LOADING = {
 }
 
 # Not the catalogs, but with TOAST tables.
-OWN_RELATIONS = "oid >= 16384 AND relkind IN ('r', 'i', 't')"
+OWN_RELATIONS = "oid >= 16384 AND relkind IN ('r', 'i', 't', 'm')"
 
 RELATION_FILES = f"""
-    SELECT relname, pg_relation_filepath(oid) FROM pg_class
+    SELECT oid::regclass::text, pg_relation_filepath(oid) FROM pg_class
     WHERE {OWN_RELATIONS}
 """
 
@@ -55,10 +59,10 @@ class Loaded:
 
     def copy(self) -> Loaded:
         """Return a copy to write to, in place of any earlier one."""
-        target = self.cluster.scratch.path / "copy"
+        target = self.cluster.data.with_name("copy")
         shutil.rmtree(target, ignore_errors=True)
         capture(["cp", "-a", "--reflink=auto", self.cluster.data, target])
-        for link in (target / "pg_tblspc").iterdir():
+        for link in filter(Path.is_symlink, (target / "pg_tblspc").iterdir()):
             original = link.resolve()
             moved = original.with_suffix(".copy")
             shutil.rmtree(moved, ignore_errors=True)
@@ -77,6 +81,7 @@ class DataStore:
         self._formats: dict[Path, str] = {}
         self._settings: dict[Path, set[str]] = {}
         self._loaded: dict[tuple[Dataset, str], Loaded] = {}
+        self._failures: dict[tuple[Dataset, str], ForkError] = {}
         self._count = 0
 
     def _new_cluster(self, contender: Contender) -> Cluster:
@@ -89,20 +94,16 @@ class DataStore:
         """Prove that a contender starts, and return its settings that bear on I/O."""
         cluster = self._new_cluster(contender)
         with cluster.running(contender.settings):
-            rows = cluster.sql("""
-                SELECT name, current_setting(name) FROM pg_settings
-                WHERE name ~ '^io_|_io_concurrency$|^(shared_buffers|debug_assertions)$'
-            """)
-            self._settings[contender.prefix] = set(
-                cluster.sql("SELECT name FROM pg_settings").splitlines()
-            )
+            every = dict(rows(cluster, "SELECT name, current_setting(name) FROM pg_settings"))
+        self._settings[contender.prefix] = set(every)
         control = capture(
             [contender.bindir / "pg_controldata", cluster.data], env=cluster.environment
         ).decode()
         layout = re.findall(r"^(?:.* version number|.* size|Blocks per).*", control, re.MULTILINE)
         self._formats[contender.prefix] = "\n".join(layout)
         shutil.rmtree(cluster.data)
-        return dict(row.split("|", 1) for row in rows.splitlines())
+        about_io = r"^io_|_io_concurrency$|^(shared_buffers|debug_assertions)$"
+        return {name: setting for name, setting in every.items() if re.search(about_io, name)}
 
     @property
     def format_count(self) -> int:
@@ -110,10 +111,33 @@ class DataStore:
 
     def get(self, dataset: Dataset, contender: Contender) -> Loaded:
         key = (dataset, self._formats[contender.prefix])
+        if key in self._failures:
+            raise self._failures[key]
         if key not in self._loaded:
-            self._loaded[key] = self._load(dataset, contender)
+            try:
+                self._loaded[key] = (self._copy if dataset.original else self._load)(dataset, contender)
+            except ForkError as error:
+                self._failures[key] = error
+                raise
         loaded = self._loaded[key]
         return replace(loaded, cluster=replace(loaded.cluster, bindir=contender.bindir))
+
+    def _loading(self, contender: Contender) -> dict[str, str]:
+        """Before version 18 there is only one method."""
+        known = self._settings[contender.prefix]
+        return {name: value for name, value in LOADING.items() if name in known}
+
+    def _copy(self, dataset: Dataset, contender: Contender) -> Loaded:
+        assert dataset.original
+        self._count += 1
+        parent = self.device.mountpoint if self.device and dataset.emulated else self.scratch.path
+        cluster = Cluster(contender.bindir, parent / f"data{self._count}", self.scratch)
+        originals.copy(dataset.original, cluster, self._loading(contender))
+        with cluster.running({}):
+            cluster = replace(cluster, database=originals.choose_database(cluster, dataset.database))
+            relations = dict(rows(cluster, RELATION_FILES))
+        capture(["sync", "--file-system", cluster.data])
+        return Loaded(cluster, relations)
 
     def _load(self, dataset: Dataset, contender: Contender) -> Loaded:
         cluster = self._new_cluster(contender)
@@ -124,18 +148,13 @@ class DataStore:
             tablespace = self.device.mountpoint / cluster.data.name
             tablespace.mkdir()
 
-        # Before version 18 there is only one method.
-        known = self._settings[contender.prefix]
-        loading = {name: value for name, value in LOADING.items() if name in known}
-        with cluster.running(loading):
+        with cluster.running(self._loading(contender)):
             for name in EMULATED_TABLESPACES if tablespace else ():
                 assert tablespace
                 (tablespace / name).mkdir()
-                capture(
-                    [*cluster.psql(), f"--set=location={tablespace / name}"],
-                    env=cluster.environment,
-                    stdin=f"CREATE TABLESPACE {name} LOCATION :'location'".encode(),
-                )
+                create = sql.SQL("CREATE TABLESPACE {} LOCATION {}")
+                with connect(cluster) as connection:
+                    connection.execute(create.format(sql.Identifier(name), str(tablespace / name)))
             if dataset.pgbench_scale:
                 capture(
                     [cluster.bindir / "pgbench", "-i", "-IdtGp", f"-s{dataset.pgbench_scale}"],
@@ -146,7 +165,7 @@ class DataStore:
                 f"{generated}\n{dataset.sql}; VACUUM (FREEZE, ANALYZE);\n"
                 f"{dataset.last_sql}; CHECKPOINT;"
             )
-            relations = dict(row.split("|") for row in cluster.sql(RELATION_FILES).splitlines())
+            relations = dict(rows(cluster, RELATION_FILES))
 
         for path in filter(None, (tablespace, cluster.data)):
             capture(["sync", "--file-system", path])
@@ -155,7 +174,8 @@ class DataStore:
     def release(self, dataset: Dataset) -> None:
         for key in [key for key in self._loaded if key[0] == dataset]:
             data = self._loaded.pop(key).cluster.data
-            shutil.rmtree(data)
             if dataset.emulated and self.device:
                 self.device.set(NO_DELAY)
                 shutil.rmtree(self.device.mountpoint / data.name)
+            if data.exists():
+                shutil.rmtree(data)

@@ -27,6 +27,16 @@ class Served:
         return Served(self.reads - earlier.reads, self.read_seconds - earlier.read_seconds)
 
 
+def served_for(path: Path) -> Served | None:
+    """Read the counters of a file's block device; see Documentation/block/stat.rst in Linux."""
+    number = path.stat().st_dev
+    statistics = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}/stat")
+    if not statistics.exists():
+        return None
+    reads, _merged, _sectors, milliseconds = statistics.read_text().split()[:4]
+    return Served(int(reads), int(milliseconds) / 1000)
+
+
 class EmulatedDevice:
     """Lasts until the scratch directory's janitor is done."""
 
@@ -64,12 +74,6 @@ class EmulatedDevice:
         loop = capture(["findmnt", "-n", "-o", "SOURCE", self.mountpoint]).decode().strip()
         # Otherwise the loop device would serve one read at a time.
         capture(["losetup", "--direct-io=on", loop])
-        self._statistics = Path("/sys/block", Path(loop).name, "stat")
-
-    def served(self) -> Served:
-        """Read the kernel's counters; see Documentation/block/stat.rst in Linux."""
-        reads, _merged, _sectors, milliseconds = self._statistics.read_text().split()[:4]
-        return Served(int(reads), int(milliseconds) / 1000)
 
     def set(self, device: Device) -> None:
         assert self._server.stdin and self._server.stdout

@@ -60,6 +60,9 @@ class Dataset:
     # Given a directory to work in, returns a psql script to run before `sql`.
     generator: Callable[[Path], str] | None = None
     last_sql: str = ""  # to run after the tables have been vacuumed
+    # Or instead of all that, a user's dump or data directory, and a database in it.
+    original: Path | None = None
+    database: str | None = None
 
     def __add__(self, other: Dataset) -> Dataset:
         return Dataset(
@@ -78,6 +81,7 @@ class Cache(enum.Enum):
     COLD = "on the device"
     PAGE_CACHE = "in the page cache"
     SHARED_BUFFERS = "in shared buffers"
+    AGAIN = "where the same load has just left it"
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ class Load:
     seconds: float | None = None
     start_second: float = 0
     rate: float | None = None
+    # If given, the script is one SQL statement, to run after these and not by pgbench.
+    preamble: Sequence[str] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
 
 

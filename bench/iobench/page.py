@@ -1,16 +1,11 @@
-"""The report as one HTML page that needs no other file.
-
-Run as `python -m iobench.page RESULTS PAGE` by a Python that has matplotlib.
-"""
+"""The report as one HTML page that needs no other file."""
 
 from __future__ import annotations
 
 import base64
 import io
-import sys
 from collections.abc import Iterable, Sequence
 from html import escape
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
@@ -81,7 +76,3 @@ def render(results: Results) -> str:
         parts.append(f"<h2>{escape(name)}</h2><p>{escape(description)}</p>")
         parts += [case_section(results, case) for case in results.cases if case.scenario == name]
     return "\n".join([*parts, "</html>\n"])
-
-
-if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(render(Results.load(Path(sys.argv[1]))), "utf-8")

@@ -34,6 +34,7 @@ def session_environment(cluster: Cluster, load: Load) -> dict[str, str]:
 class Transaction:
     ended: float  # seconds since the epoch
     seconds: float
+    rows: tuple[str, str] | None = None  # see clients.digest
 
 
 class Pgbench:
@@ -45,7 +46,7 @@ class Pgbench:
         self.directory = Path(tempfile.mkdtemp(dir=cluster.scratch.sockets))
         self.deadline: float | None = None
         preamble = "" if load.transactions else ANNOUNCE_START
-        (self.directory / "script").write_text(preamble + load.script)
+        (self.directory / "script").write_text(preamble + load.script, "utf-8")
         options = [
             "--no-vacuum",
             "--file=script",

@@ -1,13 +1,14 @@
-"""What a server's processes use, from /proc and from waiting for them."""
+"""What a server's processes use, while they run and when they have ended."""
 
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
+
+import psutil
 
 from pgfork.project import ForkError
 
@@ -17,41 +18,25 @@ class Usage(NamedTuple):
     switches: int
 
 
-def stat_fields(directory: Path) -> list[str]:
-    """The fields of proc_pid_stat(5), at their numbers there.  Names may hold spaces."""
-    return ["", "", "", *(directory / "stat").read_text().rpartition(")")[2].split()]
-
-
-def family(postmaster: int) -> list[Path]:
-    found = [Path(f"/proc/{postmaster}")]
-    for directory in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if stat_fields(directory)[4] == str(postmaster):
-                found.append(directory)
-    return found
-
-
-def total(postmaster: int, file: str, pattern: str) -> int:
-    amount = 0
-    for directory in family(postmaster):
-        with suppress(OSError):
-            amount += sum(map(int, re.findall(pattern, (directory / file).read_text())))
+def total(postmaster: int, measure: Callable[[psutil.Process], float]) -> float:
+    parent = psutil.Process(postmaster)
+    amount = 0.0
+    for process in (parent, *parent.children()):
+        with suppress(psutil.Error):
+            amount += measure(process)
     return amount
 
 
 def memory_mb(postmaster: int) -> float:
     """Count shared pages once, by adding up proportional set sizes."""
-    return total(postmaster, "smaps_rollup", r"\nPss:\s+(\d+)") / 1024
+    return total(postmaster, lambda process: process.memory_full_info().pss) / 2**20
 
 
 def usage_so_far(postmaster: int) -> Usage:
     """This misses the context switches of children that have exited."""
-    ticks = 0
-    for directory in family(postmaster):
-        with suppress(OSError):
-            ticks += sum(map(int, stat_fields(directory)[14:18]))
     return Usage(
-        ticks / os.sysconf("SC_CLK_TCK"), total(postmaster, "status", r"ctxt_switches:\s+(\d+)")
+        total(postmaster, lambda process: sum(process.cpu_times()[:4])),
+        round(total(postmaster, lambda process: sum(process.num_ctx_switches()))),
     )
 
 

@@ -31,6 +31,9 @@ class LoadResult:
     p50_ms: float
     p99_ms: float
     latency_ms: list[tuple[float, float]]  # second and mean, if the case has a timeline
+    # Digests of what a user's statement returned.  Version 1 lacks these.
+    rows: str | None = None
+    order: str | None = None
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Run:
     memory_mb: float
     pool: list[PoolSample]
     fio_per_second: float | None
-    # At the emulated device.  Version 1 lacks these.
+    # At the device, if the kernel counts for it.  Version 1 lacks these.
     device_reads_per_query: float | None = None
     device_depth: float | None = None
 

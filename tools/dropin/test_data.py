@@ -1,15 +1,14 @@
 """Data directories and WAL move between stock and the fork, both ways."""
 
 import os
-import re
 import signal
-import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from pgfork.cluster import Cluster, Scratch, unprivileged
 from pgfork.process import capture
-from pgfork.project import ForkError, Project
+from pgfork.project import ForkError
 from safety.support import BINDIR, SCAN, SUM, ServerTest
 
 STOCK = Path(os.environ["STOCK_TEST_BINDIR"])
@@ -51,7 +50,7 @@ class Data(ServerTest):
     def test_the_fork_streams_to_stock(self):
         self.replicate(BINDIR, STOCK)
 
-    def test_the_manuals_way_back_with_the_server_down(self):
+    def test_the_way_back_with_the_server_down(self):
         fork = self.new_cluster(BINDIR)
         stock = replace(fork, bindir=STOCK)
         every_setting = "SELECT name FROM pg_settings"
@@ -68,11 +67,8 @@ class Data(ServerTest):
         with self.assertRaisesRegex(ForkError, "unrecognized configuration"), stock.running({}):
             pass
 
-        manual = (Project.here().root / "doc" / "rolling-out.md").read_text()
-        command = re.search(r"^ *sed .*?auto\.conf\S*$", manual, re.MULTILINE | re.DOTALL)[0]
-        subprocess.run(
-            unprivileged(self.scratch.path, ["sh", "-c", command]), cwd=fork.data, check=True
-        )
+        command = [sys.executable, BINDIR / "pg_io_to_stock", "--fix", "--stopped", fork.data]
+        capture([*command, "--postgres", STOCK / "postgres"], cwd=self.scratch.path)
         with stock.running({}):
             self.assertEqual(stock.sql(SCAN), SUM)
             self.assertEqual(stock.sql("SHOW io_workers"), "5")

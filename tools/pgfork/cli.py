@@ -12,7 +12,7 @@ from . import packages
 from .build import FORK_VERSION, Build, checked_install, private_install, test_build
 from .checkout import checkout, refresh
 from .cluster import Scratch
-from .demo import run_demo
+from .debian import package_as_debian
 from .export import Letter, export, export_onto
 from .full import PARTS, test_fully
 from .janitor import Janitor
@@ -21,16 +21,15 @@ from .package import package
 from .process import run_main, step
 from .project import ForkError, Project
 from .review import review
-from .soak import soak
 from .tree import prepare
 from .upgrade import upgrade
-from .watch import watch
+from .venv import become, enter, python_for
 
-
-def seconds(text: str) -> float:
-    if not 0.01 <= float(text) <= 3600:
-        raise argparse.ArgumentTypeError("must be from 0.01 to 3600")
-    return float(text)
+# These are installed with the server, and have their own options.
+ADMIN_COMMANDS = {
+    "watch": ("pg_io_watch", "show what a running server's I/O is doing, and whether it helps"),
+    "to-stock": ("pg_io_to_stock", "find and remove what keeps a cluster from going back to stock"),
+}
 
 
 def minutes(text: str) -> float:
@@ -58,17 +57,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     passed_on = "Other options go to meson setup, such as -Dssl=openssl or --buildtype=release."
 
-    add("run", "build, then watch the pool grow and shrink on a scratch cluster")
-
-    watcher = add(
-        "watch",
-        "show a running server's pool, live",
-        "The server needs the extension pg_io_workers. PGHOST and the like apply.",
-    )
-    watcher.add_argument(
-        "conninfo", nargs="?", metavar="CONNINFO", help="a database name, connection string or URI"
-    )
-    watcher.add_argument("--interval", type=seconds, default=1.0, metavar="SECONDS")
+    add("run", "build, then show everyday queries and the pool on a scratch cluster")
+    for name, (_, summary) in ADMIN_COMMANDS.items():
+        add(name, summary)
 
     test = add("test", "run the tests, with assertions and injection points", passed_on)
     test.add_argument(
@@ -94,8 +85,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="build PostgreSQL without our series, with the same flags",
     )
 
-    packager = add("package", "build a relocatable tarball or a Debian package", passed_on)
-    packager.add_argument("--deb", action="store_true", help="make the Debian package")
+    packager = add("package", "build a relocatable tarball, or Debian packages", passed_on)
+    kind = packager.add_mutually_exclusive_group()
+    kind.add_argument("--deb", action="store_true", help="make a Debian package under /opt")
+    kind.add_argument(
+        "--debian", action="store_true", help="make Debian's own packages, to install over stock's"
+    )
     packager.add_argument("--output", type=Path, metavar="DIR", help="default: dist/")
 
     exporter = add("export", "write the series as patch files with a cover letter")
@@ -161,20 +156,26 @@ def run_export(project: Project, args: argparse.Namespace) -> None:
 def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str]) -> None:
     if args.command == "run":
         packages.ensure(packages.BUILD)
+        enter(project, "admin")
+        from .demo import run_demo
+
         run_demo(project, private_install(project))
-    elif args.command == "watch":
-        watch(project, args.conninfo, args.interval)
     elif args.command == "lint":
         packages.ensure(packages.LINT)
         lint(project)
     elif args.command == "test":
         packages.ensure(packages.TEST)
+        # The tests of our Python would make this too, but perhaps as another user.
+        python_for(project, "bench")
         if args.full:
             test_fully(project, args.suites, meson_options)
         else:
             test_build(project, meson_options).test(args.suites)
     elif args.command == "soak":
         packages.ensure(packages.BUILD)
+        enter(project, "bench")
+        from .soak import soak
+
         bindir = checked_install(project) / "bin"
         seed = random.randrange(10**9) if args.seed is None else args.seed
         with Janitor() as janitor:
@@ -187,9 +188,14 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
         Build(project, name, options, args.stock).install()
         step(f"Installed in {prefix}")
     elif args.command == "package":
-        packages.ensure(packages.PACKAGE)
-        output = args.output or project.root / "dist"
-        package(project, args.deb, output.absolute(), meson_options)
+        output = (args.output or project.root / "dist").absolute()
+        if not args.debian:
+            packages.ensure(packages.PACKAGE)
+            package(project, args.deb, output, meson_options)
+        elif meson_options:
+            raise ForkError("Debian's recipe does not use meson; it heeds DEB_BUILD_OPTIONS")
+        else:
+            package_as_debian(project, output)
     elif args.command == "export":
         run_export(project, args)
     elif args.command == "upgrade":
@@ -204,7 +210,15 @@ def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str
         print("\n".join(prepare(project, args.stock)))
 
 
+def run_admin_command(project: Project, name: str, arguments: list[str]) -> None:
+    become(python_for(project, "admin"), [project.root / "admin" / name, *arguments])
+
+
 def main() -> int:
+    if sys.argv[1:] and sys.argv[1] in ADMIN_COMMANDS:
+        name, _ = ADMIN_COMMANDS[sys.argv[1]]
+        return run_main("./fork", lambda: run_admin_command(Project.here(), name, sys.argv[2:]))
+
     parser = make_parser()
     args, meson_options = parser.parse_known_args(join_meson_options(sys.argv[1:]))
     if meson_options and args.command not in ("test", "install", "package"):

@@ -41,6 +41,7 @@ class Cluster:
     bindir: Path
     data: Path
     scratch: Scratch
+    database: str = "postgres"
 
     @property
     def environment(self) -> dict[str, str]:
@@ -50,7 +51,7 @@ class Cluster:
             PGHOST=str(self.scratch.sockets),
             PGPORT="5432",
             PGUSER="postgres",
-            PGDATABASE="postgres",
+            PGDATABASE=self.database,
             LC_ALL="C",
         )
         return env
@@ -99,6 +100,7 @@ class Cluster:
     ) -> Iterator[subprocess.Popen[bytes]]:
         """Run the server, as our child, for the length of the block."""
         private = {
+            "data_directory": str(self.data),
             "listen_addresses": "",
             "port": "5432",
             "unix_socket_directories": str(self.scratch.sockets),

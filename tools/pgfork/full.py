@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 
 from . import packages
 from .build import TEST_OPTIONS, Build, private_build, private_install, test_build
 from .process import show, step
 from .project import ForkError, Project
+from .venv import python_for
 
 # The suites that run our C code hardest.
 SERVER_SUITES = (
     *("test_read_path", "test_lookahead", "test_io_pool"),
-    *("test_aio", "test_checksum", "pg_io_workers"),
+    *("test_aio", "test_checksum", "pg_io_workers", "pg_io_inspect"),
 )
 
 # Every read goes to a pool that grows and shrinks as fast as it can.
@@ -35,7 +35,7 @@ def churn(project: Project, options: Sequence[str]) -> None:
     # Ours choose their own settings.
     ours = (
         *("test_slow_io", "test_read_path", "test_lookahead", "test_io_pool", "test_io_sim"),
-        *("pg_io_workers", "tools", "bench", "safety"),
+        *("pg_io_workers", "pg_io_inspect", "tools", "bench", "safety"),
     )
     build.test([], skip=ours, env={"TEMP_CONFIG": str(settings)})
 
@@ -73,7 +73,7 @@ def drop_in(project: Project, _options: Sequence[str]) -> None:
         "STOCK_TEST_BUILD": str(private_build(project, stock=True).directory),
     }
     unittest = ["-m", "unittest", "discover", "-v", "-s", "dropin", "-t", "."]
-    show([sys.executable, "-B", *unittest], cwd=project.root / "tools", env=env)
+    show([python_for(project, "bench"), "-B", *unittest], cwd=project.root / "tools", env=env)
 
 
 PARTS: dict[str, Callable[[Project, Sequence[str]], None]] = {

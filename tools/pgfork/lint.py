@@ -15,7 +15,7 @@ from .series import edited_files, read_series
 from .venv import environment_for
 
 SHELL_SCRIPTS = (".ci/run", "tools/unprivileged")
-PYTHON_COMMANDS = ("fork", "bench/run")
+PYTHON_COMMANDS = ("fork", "bench/run", "admin/pg_io_watch", "admin/pg_io_to_stock")
 PYTHON_PACKAGES = ("tools/pgfork", "bench/iobench", "bench/scenarios")
 
 
@@ -58,7 +58,7 @@ def lint(project: Project) -> None:
             )
 
     def types() -> None:
-        # One run each, because both commands are modules named __main__.
+        # One run each, because the commands are all modules named __main__.
         for sources in (PYTHON_PACKAGES, *([command] for command in PYTHON_COMMANDS)):
             show([venv / "mypy", *sources], cwd=root)
 

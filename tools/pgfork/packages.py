@@ -32,7 +32,7 @@ BUILD = (
     "zlib1g-dev",
 )
 PACKAGING = ("dpkg-dev", "patchelf")
-TEST = (*BUILD, *PACKAGING, "libfaketime", "procps", "spin")
+TEST = (*BUILD, *PACKAGING, "libfaketime", "procps", "python3-venv", "spin")
 PACKAGE = (
     *BUILD,
     *PACKAGING,
@@ -68,32 +68,33 @@ def ensure(packages: Sequence[str]) -> None:
         step(f"Not a Debian system, so assuming that you have: {' '.join(packages)}")
         return
     wanted = missing(packages)
-    if not wanted:
-        return
+    if wanted:
+        install(["install", *wanted], f"Missing: {' '.join(wanted)}")
 
+
+def install(arguments: Sequence[str], lack: str) -> None:
+    """Run a command of apt-get's that installs what is lacking."""
     sudo = [] if os.geteuid() == 0 else ["sudo"]
     update = [*sudo, "apt-get", "update"]
-    install = [*sudo, "apt-get", "install", "-y", "--no-install-recommends", *wanted]
-    refusal = ForkError(
-        f"packages are missing; install them with:\n    {quoted(update)} && {quoted(install)}"
-    )
+    command = [*sudo, "apt-get", "-y", "--no-install-recommends", *arguments]
+    refusal = ForkError(f"{lack}\nInstall with:\n    {quoted(update)} && {quoted(command)}")
     if sudo and not (sys.stdin.isatty() and shutil.which("sudo")):
         raise refusal
     if sys.stdin.isatty():
         try:
-            answer = input(f"Missing: {' '.join(wanted)}\nInstall with apt-get? [y/N] ")
+            answer = input(f"{lack}\nInstall with apt-get? [y/N] ")
         except EOFError:
             answer = ""
         if answer.strip().lower() not in ("y", "yes"):
             raise refusal
 
-    step(f"Installing {' '.join(wanted)}")
+    step(f"{lack}; installing")
     try:
         show(update)
     except ForkError as error:
         # One broken third-party source does not keep us from Debian's.
         step(f"{error}; trying with the package lists that we have")
     try:
-        show(install, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+        show(command, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
     except ForkError as error:
         raise refusal from error

@@ -19,9 +19,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from .cluster import Cluster, Scratch
 from .process import CommandError, capture, step
 from .project import ForkError
+from .session import rows
 
 ROWS = 8000
 CLIENTS = 4
@@ -130,10 +133,12 @@ class Outcome:
 
 
 def footprint(pid: int) -> Footprint:
-    memory = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    if not memory:
-        raise ProcessLookupError(pid)
-    return Footprint(int(memory[1]), len(os.listdir(f"/proc/{pid}/fd")))
+    try:
+        process = psutil.Process(pid)
+        memory = process.memory_info()
+        return Footprint((memory.rss - memory.shared) // 1024, process.num_fds())
+    except psutil.Error as error:
+        raise ProcessLookupError(pid) from error
 
 
 def growth(name: str, samples: Sequence[Footprint]) -> str | None:
@@ -168,25 +173,24 @@ class Run:
         return text
 
     def count(self) -> None:
-        row = self.cluster.sql(
-            "SELECT starts, div(worker_bytes + cached_bytes + hinted_bytes, 8192) "
-            "FROM pg_io_worker_pool, pg_io_worker_stats"
+        [(starts, blocks)] = rows(
+            self.cluster,
+            "SELECT starts, div(worker_bytes + cached_bytes + hinted_bytes, 8192)::bigint "
+            "FROM pg_io_worker_pool, pg_io_worker_stats",
         )
-        starts, blocks = map(int, row.split("|"))
         self.outcome.worker_starts += starts - self.counted[0]
         self.outcome.blocks_read += blocks - self.counted[1]
         self.counted = (starts, blocks)
 
     def workers(self) -> list[int]:
-        pids = self.cluster.sql("SELECT pid FROM pg_io_workers ORDER BY worker_id")
-        return [int(pid) for pid in pids.split()]
+        return [row[0] for row in rows(self.cluster, "SELECT pid FROM pg_io_workers ORDER BY worker_id")]
 
     def send(self, pid: int, *signals: int) -> bool:
         """Signal a child of our postmaster, and never whoever has its pid next."""
-        with suppress(ProcessLookupError, FileNotFoundError), ExitStack() as stack:
+        with suppress(ProcessLookupError, psutil.Error), ExitStack() as stack:
             process = os.pidfd_open(pid)
             stack.callback(os.close, process)
-            if f"PPid:\t{self.postmaster}\n" in Path(f"/proc/{pid}/status").read_text():
+            if psutil.Process(pid).ppid() == self.postmaster:
                 for number in signals:
                     signal.pidfd_send_signal(process, number)
                     time.sleep(0.3 if number == signal.SIGSTOP else 0)

@@ -9,10 +9,7 @@ import time
 import unittest
 from pathlib import Path
 
-from pgfork.cluster import Cluster, Scratch
-from pgfork.janitor import Janitor, has_ended
-from pgfork.project import ForkError
-from pgfork.watch import sparkline, states
+from pgfork.janitor import has_ended
 
 BINDIR = Path(os.environ.get("FORK_TEST_BINDIR", ""))
 needs_binaries = unittest.skipUnless("FORK_TEST_BINDIR" in os.environ, "run through meson test")
@@ -50,32 +47,3 @@ class CleanUp(unittest.TestCase):
                 time.sleep(0.05)
             self.assertEqual(os.listdir(parent), [])
             self.assertTrue(has_ended(server))
-
-
-class Watch(unittest.TestCase):
-    def test_any_value_above_zero_shows(self):
-        self.assertEqual(sparkline([0, 0.1, 16, 32, 40], 32), " ▁▄██")
-        self.assertEqual(sparkline([0, 0], 0), "  ")
-
-    @needs_binaries
-    def test_reads_the_pool_or_says_why_not(self):
-        with Janitor() as janitor:
-            scratch = Scratch(Path(tempfile.gettempdir()), janitor)
-            cluster = Cluster(BINDIR, scratch.path / "data", scratch)
-            cluster.create()
-
-            def first_state(conninfo=None):
-                with states(BINDIR / "psql", 0.05, conninfo, cluster.environment) as pool:
-                    return next(pool)
-
-            with cluster.running({"io_min_workers": "3"}):
-                self.assertRaisesRegex(ForkError, "CREATE EXTENSION", first_state)
-                cluster.sql(
-                    'CREATE SCHEMA "odd; {x}"; CREATE EXTENSION pg_io_workers SCHEMA "odd; {x}"'
-                )
-                self.assertEqual(first_state().minimum, 3)
-                with self.assertRaisesRegex(ForkError, "does not exist") as caught:
-                    first_state("dbname=absent password=secret")
-                self.assertNotIn("secret", str(caught.exception))
-            with cluster.running({"io_method": "sync"}):
-                self.assertRaisesRegex(ForkError, "io_method = sync", first_state)

@@ -1,0 +1,108 @@
+"""Running a case's loads, and summing up their transactions."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgfork.cluster import Cluster
+from pgfork.session import connect
+from psycopg.pq.abc import PGresult
+
+from .device import EmulatedDevice
+from .model import Case, Load
+from .pgbench import Pgbench, Transaction
+from .results import LoadResult
+from .stats import percentile
+
+
+def digest(result: PGresult) -> tuple[str, str]:
+    """Hash a statement's outcome twice: whatever the order of its rows, and in their order."""
+    columns = range(result.nfields)
+    rows = [
+        hashlib.sha256(repr([result.get_value(row, column) for column in columns]).encode()).digest()
+        for row in range(result.ntuples)
+    ]
+    unordered, ordered = (
+        hashlib.sha256(b"".join([result.command_status or b"", *each])).hexdigest()[:16]
+        for each in (sorted(rows), rows)
+    )
+    return unordered, ordered
+
+
+def run_statement(cluster: Cluster, load: Load, seconds: float, keep: bool) -> list[Transaction]:
+    """Run a load's one statement just as it is written, which pgbench would not."""
+    done: list[Transaction] = []
+    with connect(cluster, load.settings) as connection:
+        for statement in load.preamble or ():
+            connection.execute(statement)
+        if not keep:
+            connection.execute("BEGIN")
+        deadline = time.monotonic() + (0 if load.transactions else seconds)
+        while not done or time.monotonic() < deadline:
+            began = time.perf_counter()
+            result = connection.execute(load.script).pgresult
+            taken = time.perf_counter() - began
+            done.append(Transaction(time.time(), taken, None if done or not result else digest(result)))
+        connection.rollback()
+    return done
+
+
+@dataclass(frozen=True)
+class Clients:
+    pgbench: Path  # the same for every contender
+    seconds: float
+    device: EmulatedDevice | None
+
+    def drive(
+        self, cluster: Cluster, case: Case, loads: Sequence[Load], seed: int, keep: bool = True
+    ) -> dict[str, list[Transaction]]:
+        """Start each load and change the device at its time, until all are done."""
+        waiting = sorted(loads, key=lambda load: load.start_second)
+        changes = sorted(case.device.items())
+        clients: list[Pgbench] = []
+        began = time.monotonic()
+        with ExitStack() as stack:
+            while any([client.is_running() for client in clients]) or waiting:  # noqa: C419
+                elapsed = time.monotonic() - began
+                while self.device and changes and changes[0][0] <= elapsed:
+                    self.device.set(changes.pop(0)[1])
+                while waiting and waiting[0].start_second <= elapsed:
+                    load = waiting.pop(0)
+                    if load.preamble is not None:
+                        return {load.name: run_statement(cluster, load, self.seconds, keep)}
+                    client = Pgbench(
+                        self.pgbench, cluster, load, self.seconds, 1000 * seed + len(clients)
+                    )
+                    stack.enter_context(cluster.scratch.janitor.watching(client.process))
+                    clients.append(client)
+                time.sleep(0.01)
+        return {client.load.name: client.transactions() for client in clients}
+
+
+def busy_seconds(transactions: Sequence[Transaction]) -> float:
+    """From the first start to the last end, less any time that went into comparing rows."""
+    if transactions[0].rows:
+        return sum(t.seconds for t in transactions)
+    return max(t.ended for t in transactions) - min(t.ended - t.seconds for t in transactions)
+
+
+def summarize(transactions: Sequence[Transaction], began: float, timeline: bool) -> LoadResult:
+    latencies = sorted(1000 * t.seconds for t in transactions)
+    by_tenth: dict[float, list[float]] = {}
+    for transaction in transactions if timeline else ():
+        by_tenth.setdefault(round(transaction.ended - began, 1), []).append(transaction.seconds)
+    rows, order = transactions[0].rows or (None, None)
+    return LoadResult(
+        transactions=len(transactions),
+        per_second=len(transactions) / busy_seconds(transactions),
+        p50_ms=percentile(latencies, 0.5),
+        p99_ms=percentile(latencies, 0.99),
+        latency_ms=[(at, 1000 * sum(each) / len(each)) for at, each in sorted(by_tenth.items())],
+        rows=rows,
+        order=order,
+    )
