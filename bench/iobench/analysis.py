@@ -164,7 +164,9 @@ def rows_verdict(case: CaseResult) -> str | None:
     for run in case.runs:
         load = run.loads[case.loads[0]]
         if load.rows:
-            rows.setdefault(OURS if run.contender == CONTROL else run.contender, set()).add(load.rows)
+            rows.setdefault(OURS if run.contender == CONTROL else run.contender, set()).add(
+                load.rows
+            )
             orders.add(load.order)
     if len(rows) < 2:
         return None

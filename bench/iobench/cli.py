@@ -52,7 +52,10 @@ def add_own_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("your own work, instead of the scenarios").add_argument
     add("--data", type=Path, metavar="PATH", help="a dump, or a stopped data directory")
     add("--database", metavar="NAME", help="if that has several")
-    for option, summary in (("--sql", "time each of its statements"), ("--pgbench", "run this script")):
+    for option, summary in (
+        ("--sql", "time each of its statements"),
+        ("--pgbench", "run this script"),
+    ):
         add(option, type=Path, action="append", default=[], metavar="FILE", help=summary)
     add("--clients", type=positive, default=1, metavar="N", help="for each script")
     add("--emulate", type=device, metavar="MS,CHANNELS", help="keep the copies on such a device")
@@ -237,7 +240,14 @@ def report(args: argparse.Namespace) -> None:
 
 def own_scenario(args: argparse.Namespace) -> dict[str, Scenario]:
     if not args.data:
-        if args.sql or args.pgbench or args.database or args.emulate or args.settings or args.writes:
+        if (
+            args.sql
+            or args.pgbench
+            or args.database
+            or args.emulate
+            or args.settings
+            or args.writes
+        ):
             raise ForkError("these options are for your own work, which needs --data")
         return {}
     if not args.sql and not args.pgbench:

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from psycopg.pq.abc import PGresult
+
 from pgfork.cluster import Cluster
 from pgfork.session import connect
-from psycopg.pq.abc import PGresult
 
 from .device import EmulatedDevice
 from .model import Case, Load
@@ -24,7 +25,9 @@ def digest(result: PGresult) -> tuple[str, str]:
     """Hash a statement's outcome twice: whatever the order of its rows, and in their order."""
     columns = range(result.nfields)
     rows = [
-        hashlib.sha256(repr([result.get_value(row, column) for column in columns]).encode()).digest()
+        hashlib.sha256(
+            repr([result.get_value(row, column) for column in columns]).encode()
+        ).digest()
         for row in range(result.ntuples)
     ]
     unordered, ordered = (
@@ -47,7 +50,9 @@ def run_statement(cluster: Cluster, load: Load, seconds: float, keep: bool) -> l
             began = time.perf_counter()
             result = connection.execute(load.script).pgresult
             taken = time.perf_counter() - began
-            done.append(Transaction(time.time(), taken, None if done or not result else digest(result)))
+            done.append(
+                Transaction(time.time(), taken, None if done or not result else digest(result))
+            )
         connection.rollback()
     return done
 

@@ -12,11 +12,12 @@ from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 
+from psycopg import sql
+
 from pgfork.cluster import Cluster, Scratch
 from pgfork.process import capture
 from pgfork.project import ForkError
 from pgfork.session import connect, rows
-from psycopg import sql
 
 from . import originals
 from .contenders import Contender
@@ -115,7 +116,9 @@ class DataStore:
             raise self._failures[key]
         if key not in self._loaded:
             try:
-                self._loaded[key] = (self._copy if dataset.original else self._load)(dataset, contender)
+                self._loaded[key] = (self._copy if dataset.original else self._load)(
+                    dataset, contender
+                )
             except ForkError as error:
                 self._failures[key] = error
                 raise
@@ -134,7 +137,9 @@ class DataStore:
         cluster = Cluster(contender.bindir, parent / f"data{self._count}", self.scratch)
         originals.copy(dataset.original, cluster, self._loading(contender))
         with cluster.running({}):
-            cluster = replace(cluster, database=originals.choose_database(cluster, dataset.database))
+            cluster = replace(
+                cluster, database=originals.choose_database(cluster, dataset.database)
+            )
             relations = dict(rows(cluster, RELATION_FILES))
         capture(["sync", "--file-system", cluster.data])
         return Loaded(cluster, relations)

@@ -56,7 +56,9 @@ class Bench:
                 if load.plan:
                     statement, node = load.plan
                     with connect(cluster, load.settings) as connection:
-                        plan = "\n".join(row[0] for row in connection.execute(f"EXPLAIN {statement}"))
+                        plan = "\n".join(
+                            row[0] for row in connection.execute(f"EXPLAIN {statement}")
+                        )
                     if node not in plan:
                         raise ForkError(f'the plan for {load.name} has no "{node}":\n{plan}')
 
@@ -118,7 +120,9 @@ class Bench:
             blocks = -value(control, BLOCKS_READ)
 
             with watching_pool(control, ours, case.timeline and "io_method" in known) as pool:
-                on_device = self.store.device and case.dataset.emulated and self.store.device.mountpoint
+                on_device = (
+                    self.store.device and case.dataset.emulated and self.store.device.mountpoint
+                )
                 earlier = served_for(on_device or cluster.data)
                 began = time.time()
                 done = self._clients.drive(cluster, case, loads, 2 * number)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pgfork.cluster import Cluster, unprivileged
-from pgfork.process import capture, step
+from pgfork.process import Command, capture, step
 from pgfork.project import ForkError
 from pgfork.session import rows
 
@@ -77,7 +77,7 @@ def copy_directory(original: Path, cluster: Cluster) -> None:
         (cluster.data / name).write_text(text)
     cluster.data.chmod(0o700)
 
-    single = [cluster.bindir / "postgres", "--single", "-D", cluster.data, "template1"]
+    single: Command = [cluster.bindir / "postgres", "--single", "-D", cluster.data, "template1"]
     capture(
         unprivileged(cluster.scratch.path, single),
         cwd=cluster.scratch.path,
@@ -112,7 +112,9 @@ def restore(dump: Path, cluster: Cluster) -> None:
             with script(dump, "rb") as source:
                 shutil.copyfileobj(source, process.stdin)
 
-    failures = [line for line in log.read_text(errors="replace").splitlines() if "error:" in line.lower()]
+    failures = [
+        line for line in log.read_text(errors="replace").splitlines() if "error:" in line.lower()
+    ]
     if failures:
         step(f"Restoring gave {len(failures)} errors, beginning with:\n" + "\n".join(failures[:5]))
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pglast.parser import ParseError, scan
+
 from pgfork.process import step
 from pgfork.project import ForkError
-from pglast.parser import ParseError, scan
 
 from . import originals
 from .model import BLOCK, Cache, Case, Dataset, Device, Load, Scenario

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import subprocess
-from contextlib import suppress
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import psutil

@@ -10,7 +10,8 @@ BLOCKS = 135_000
 TABLES = """
 SELECT setseed(0.2);
 CREATE TABLE customer (id int PRIMARY KEY, name text, pad text);
-INSERT INTO customer SELECT g, md5(g::text), repeat('c', 600) FROM generate_series(1, {customers}) g;
+INSERT INTO customer SELECT g, md5(g::text), repeat('c', 600)
+FROM generate_series(1, {customers}) g;
 
 CREATE TABLE purchase (id int, customer int, at int, token uuid, total int, pad text);
 CREATE INDEX ON purchase (token);  -- before the rows, which scatters its leaves
@@ -24,11 +25,13 @@ CREATE INDEX ON purchase (customer);
 
 CREATE TABLE doc (id int, body text);
 ALTER TABLE doc ALTER body SET STORAGE EXTERNAL;
-INSERT INTO doc SELECT g, repeat(md5(g::text), 150) FROM generate_series(1, {docs}) g ORDER BY random();
+INSERT INTO doc SELECT g, repeat(md5(g::text), 150)
+FROM generate_series(1, {docs}) g ORDER BY random();
 ALTER TABLE doc ADD PRIMARY KEY (id);
 
 CREATE TABLE place (p point, pad text);
-INSERT INTO place SELECT point(random(), random()), repeat('g', 400) FROM generate_series(1, {places});
+INSERT INTO place SELECT point(random(), random()), repeat('g', 400)
+FROM generate_series(1, {places});
 CREATE INDEX ON place USING gist (p);
 
 CREATE TABLE blob (id int PRIMARY KEY, data text);
@@ -41,7 +44,8 @@ INSERT INTO note SELECT md5(g::text) || ' ' || md5((-g)::text) FROM generate_ser
 CREATE INDEX ON note USING gin (body gin_trgm_ops);
 
 CREATE TABLE reading (sensor int, day int, value int, pad text) PARTITION BY RANGE (day);
-SELECT format('CREATE TABLE reading%s PARTITION OF reading FOR VALUES FROM (%s) TO (%s)', d, d, d + 1)
+SELECT format('CREATE TABLE reading%s PARTITION OF reading FOR VALUES FROM (%s) TO (%s)',
+              d, d, d + 1)
 FROM generate_series(0, 199) d \\gexec
 INSERT INTO reading
 SELECT random() * 400, g % 200, g % 101, repeat('r', 200) FROM generate_series(1, {readings}) g;
@@ -77,7 +81,7 @@ QUERIES = {
         Query("id-list", f"SELECT total FROM purchase WHERE id = ANY ('{{{IDS}}}')", "Index Scan"),
         Query(
             "leaves",
-            "SELECT count(token) FROM purchase WHERE token < '30000000-0000-0000-0000-000000000000'",
+            "SELECT count(token) FROM purchase WHERE token < '30000000000000000000000000000000'",
             "Index Only Scan",
         ),
         Query("toast", "SELECT md5(body) FROM doc WHERE id <= 1000", "on doc"),

@@ -64,9 +64,7 @@ def write_load(name: str, statement: str, rows: int) -> Load:
     return Load(name, checked(counted, rows), None, transactions=1, settings=SESSION)
 
 
-def cold(
-    dataset: Dataset, load: Load, against: str, gain: float, *, direct: bool = False
-) -> Case:
+def cold(dataset: Dataset, load: Load, against: str, gain: float, *, direct: bool = False) -> Case:
     """Make a case that claims this ratio, on SLOW if the data is on the emulated device."""
     where = ", direct I/O" if direct else "" if dataset.emulated else ", own disk"
     return Case(

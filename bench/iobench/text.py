@@ -49,10 +49,20 @@ def overview(results: Results) -> str:
     guests = [name for name in results.contenders if not name.startswith((OURS, "stock-"))]
     rivals = {"default": "stock-3", "sync": "stock-sync", "best": BEST_STOCK}
     rivals.update({name: name for name in guests})
+    rivals = {
+        label: rival
+        for label, rival in rivals.items()
+        if any(analysis.is_meant(name, rival) for name in results.contenders)
+    }
+    titles = {
+        "default": "stock's default",
+        "sync": "its sync method",
+        "best": "its best that was run",
+    }
     host = results.host
     about = (
-        f"The fork's throughput as a ratio to stock's default, its sync method, the best stock "
-        f"contender that was run{''.join(f', {name}' for name in guests)}; above 1 is a win. "
+        f"The fork's throughput as a ratio to {', '.join(titles.get(each, each) for each in rivals)}; "
+        "above 1 is a win. "
         "Medians of n paired rounds; ~ marks a difference within the noise. "
         + "; ".join(f"{key.replace('_', ' ')}: {host[key]}" for key in OVERVIEW_HOST if key in host)
         + "."

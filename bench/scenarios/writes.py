@@ -19,7 +19,8 @@ LEDGER = Dataset(
 
     CREATE TABLE entry (id int PRIMARY KEY, token uuid, at bigint, ref text);
     INSERT INTO entry
-    SELECT g, md5(g::text)::uuid, random() * 1e12, md5((-g)::text) FROM generate_series(1, 700000) g;
+    SELECT g, md5(g::text)::uuid, random() * 1e12, md5((-g)::text)
+    FROM generate_series(1, 700000) g;
     CREATE UNIQUE INDEX ON entry (token);
     CREATE INDEX ON entry (at);
     CREATE INDEX ON entry (ref)
@@ -90,9 +91,9 @@ STATEMENTS = {
         LEDGER,
         5,
         1000,
-        f"INSERT INTO entry SELECT {NEW_ENTRY} "
-        "FROM (SELECT 1 + n * 104729 % 800000 FROM generate_series(1, 1000) n) s (g) "
-        "ON CONFLICT (id) DO UPDATE SET at = excluded.at",
+        f"""INSERT INTO entry SELECT {NEW_ENTRY}
+        FROM (SELECT 1 + n * 104729 % 800000 FROM generate_series(1, 1000) n) s (g)
+        ON CONFLICT (id) DO UPDATE SET at = excluded.at""",
     ),
     "cascade": (REPORTED, 5, 200, "DELETE FROM parent WHERE id <= 200"),
     "blob-delete": (REPORTED, 5, 500, "DELETE FROM blob WHERE id % 16 = 0"),

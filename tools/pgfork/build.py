@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import errno
 import json
 import os
 import re
@@ -10,19 +12,47 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from .process import capture, show, step
 from .project import ForkError, Project
 from .tree import prepare
+from .venv import environment_for
 
 # Holds the arguments that a build directory was configured with.
 ARGUMENTS = "fork-arguments.json"
 
-TEST_OPTIONS = ("-Dcassert=true", "-Dinjection_points=true")
-
 # In the form that distributions use, which drivers therefore parse: "18.6 (io-pool)".
 FORK_VERSION = "-Dextra_version= (io-pool)"
+
+# The same on every architecture but Alpha and MIPS.
+SYS_IO_URING_SETUP = 425
+
+
+@cache
+def io_uring_options() -> tuple[str, ...]:
+    """Upstream's tests use io_uring if it is built in, though a container may refuse it."""
+    if sys.platform != "linux":
+        return ()
+    # A kernel that allows the call objects to its arguments.
+    ctypes.CDLL(None, use_errno=True).syscall(SYS_IO_URING_SETUP, 0, None)
+    if ctypes.get_errno() not in (errno.EPERM, errno.EACCES, errno.ENOSYS):
+        return ()
+    step("io_uring is refused here, so test_aio and test_lookahead skip their tests of that method")
+    return ("-Dliburing=disabled",)
+
+
+def find_meson(project: Project) -> None:
+    """Put a meson and a ninja from PyPI first on the PATH, if the system's is too old."""
+    if not shutil.which("meson") or capture(["meson", "--version"]).startswith(b"0."):
+        venv = environment_for(project, project.root / "tools" / "meson" / "requirements.txt")
+        programs = venv.parent / "programs"  # without its Python
+        programs.mkdir(exist_ok=True)
+        for name in ("meson", "ninja"):
+            if not (programs / name).exists():
+                (programs / name).symlink_to(venv / name)
+        os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
 
 
 def qualify(options: Sequence[str], tree: Path) -> list[str]:
@@ -50,6 +80,7 @@ class Build:
         return self.project.work / f"build-{self.name}"
 
     def configure(self) -> None:
+        find_meson(self.project)
         prepare(self.project, self.stock)
         arguments = qualify(self.options, self.project.tree(self.stock))
         if self.stock:
@@ -134,8 +165,12 @@ class Build:
         return [known[suite] for suite in suites]
 
 
+def test_options() -> list[str]:
+    return ["-Dcassert=true", "-Dinjection_points=true", *io_uring_options()]
+
+
 def test_build(project: Project, options: Sequence[str] = ()) -> Build:
-    return Build(project, "test", [*TEST_OPTIONS, *options])
+    return Build(project, "test", [*test_options(), *options])
 
 
 def private_build(project: Project, stock: bool = False) -> Build:
@@ -154,5 +189,5 @@ def private_install(project: Project, stock: bool = False) -> Path:
 def checked_install(project: Project) -> Path:
     """The same with assertions."""
     prefix = project.work / "install-checked"
-    Build(project, "checked", [*TEST_OPTIONS, f"--prefix={prefix}"]).install()
+    Build(project, "checked", [*test_options(), f"--prefix={prefix}"]).install()
     return prefix

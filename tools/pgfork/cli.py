@@ -13,10 +13,11 @@ from .build import FORK_VERSION, Build, checked_install, private_install, test_b
 from .checkout import checkout, refresh
 from .cluster import Scratch
 from .debian import package_as_debian
-from .export import Letter, export, export_onto
+from .export import Letter, export
 from .full import PARTS, test_fully
 from .janitor import Janitor
 from .lint import lint
+from .onto import export_onto
 from .package import package
 from .process import run_main, step
 from .project import ForkError, Project

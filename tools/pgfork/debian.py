@@ -35,7 +35,9 @@ def fetch_source(pin: Pin, name: str, directory: Path) -> Path:
     (lists / "partial").mkdir(parents=True)
     for path in [*APT.glob("sources.list"), *APT.glob("sources.list.d/*")]:
         if path.suffix in (".list", ".sources"):
-            (parts / f"{path.parent.name}-{path.name}").write_text(as_source_lines(path.read_text()))
+            (parts / f"{path.parent.name}-{path.name}").write_text(
+                as_source_lines(path.read_text())
+            )
     private = [
         f"-oDir::Etc::SourceList={os.devnull}",
         f"-oDir::Etc::SourceParts={parts}",
@@ -58,7 +60,9 @@ def fetch_source(pin: Pin, name: str, directory: Path) -> Path:
         )
     wanted = f"{name}={matching[0]}"
     step(f"Fetching {wanted}")
-    capture(["apt-get", *private, "source", "--download-only", "--only-source", wanted], cwd=directory)
+    capture(
+        ["apt-get", *private, "source", "--download-only", "--only-source", wanted], cwd=directory
+    )
     pin.verify(directory / f"{name}_{pin.version}.orig.tar.bz2", wanted)
     capture(["dpkg-source", "--extract", next(directory.glob("*.dsc")), "tree"], cwd=directory)
     return directory / "tree"

@@ -1,8 +1,7 @@
-"""./fork export: the series as files to send, or as a branch of another repository."""
+"""./fork export: the series as files to send."""
 
 from __future__ import annotations
 
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +11,6 @@ from .checkout import BASE_TAG, checkout
 from .process import CommandError, capture, git, step
 from .project import ForkError, Project
 from .upstream import Pin
-
-# Made in the user's repository by --onto, with a note of where it started.
-BRANCH = "io-pool"
-BRANCH_BASE = f"branch.{BRANCH}.forkBase"
 
 
 def sender() -> list[str]:
@@ -46,20 +41,30 @@ class Letter:
     """The cover letter and where it goes.  Making one checks all of that up front."""
 
     def __init__(
-        self, project: Project, directory: Path, version: int | None, results: Path | None
+        self,
+        project: Project,
+        directory: Path,
+        version: int | None,
+        results: Path | None,
+        name: str | None = None,  # of a set's own letter, whose figures are from master
     ) -> None:
         if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
             raise ForkError(f"{directory} already exists and is not an empty directory")
-        table = results / "overview.txt" if results else project.root / "doc" / "results.txt"
+        ours = "results-master.txt" if name else "results.txt"
+        table = results / "overview.txt" if results else project.root / "doc" / ours
         if not table.is_file():
             raise ForkError(f"{table} does not exist; bench/run writes it")
-        text = (project.patches / "cover-letter.txt").read_text("utf-8-sig")
+        text = (project.patches / (name or "cover-letter.txt")).read_text("utf-8-sig")
         self.subject, _, self.body = text.replace("@RESULTS@", table.read_text("utf-8")).partition(
             "\n"
         )
         self.directory = directory
         self.options = [f"--reroll-count={version}"] if version else []
         self.sender = sender()
+        self.project, self.version, self.results = project, version, results
+
+    def for_set(self, name: str, letter: str | None) -> Letter:
+        return Letter(self.project, self.directory / name, self.version, self.results, letter)
 
     def write(self, repository: Path, base: str, tip: str, base_name: str) -> list[Path]:
         listing = git(
@@ -88,40 +93,3 @@ class Letter:
 def export(project: Project, letter: Letter) -> list[Path]:
     with series_repository(project) as repository:
         return letter.write(repository, BASE_TAG, "HEAD", release_name(project))
-
-
-def export_onto(project: Project, repository: Path, letter: Letter | None) -> None:
-    """Rebase on the repository's HEAD.  Once that is done, calling again writes the files."""
-
-    def theirs(*args: str | Path) -> str:
-        # With the user's own configuration, since the conflicts will be theirs to resolve.
-        return capture(["git", "-C", repository, *args]).decode().strip()
-
-    if not (repository / ".git").exists() or not (repository / "src").is_dir():
-        raise ForkError(f"{repository} is not the top of a git checkout of PostgreSQL")
-    for state in ("rebase-merge", "rebase-apply"):
-        if (repository / theirs("rev-parse", "--git-path", state)).exists():
-            raise ForkError(f"a rebase is in progress in {repository}; finish it first")
-    identity = sender()
-
-    if not theirs("branch", "--list", BRANCH):
-        if theirs("status", "--porcelain", "--untracked-files=no"):
-            raise ForkError(f"{repository} has uncommitted changes")
-        head = theirs("rev-parse", "HEAD")
-        with series_repository(project) as series:
-            old_base = git(series, "rev-parse", BASE_TAG).decode().strip()
-            theirs("fetch", "--quiet", "--no-tags", series, f"HEAD:refs/heads/{BRANCH}")
-        theirs("config", BRANCH_BASE, head)
-        rebase = ["git", *identity, "rebase", "--onto", head, old_base, BRANCH]
-        if subprocess.run(rebase, cwd=repository, check=False).returncode != 0:
-            raise ForkError(
-                f"the rebase stopped in {repository}. Resolve it there with git rebase --continue "
-                "or --skip, then run this command again"
-            )
-        step(f"The series is on the branch {BRANCH} in {repository}")
-    elif not letter or not theirs("config", "--default=", BRANCH_BASE):
-        raise ForkError(f"{repository} already has a branch {BRANCH}")
-
-    if letter:
-        base = theirs("config", BRANCH_BASE)
-        letter.write(repository, base, BRANCH, f"commit {base}")

@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 
 from . import packages
-from .build import TEST_OPTIONS, Build, private_build, private_install, test_build
+from .build import Build, private_build, private_install, test_build, test_options
+from .platforms import build_for_platforms
 from .process import show, step
 from .project import ForkError, Project
 from .venv import python_for
@@ -56,12 +57,12 @@ def sanitizers(project: Project, options: Sequence[str]) -> None:
     flags = [f"-Dc_args={SANITIZERS}", f"-Dc_link_args={SANITIZERS}", "-Doptimization=0"]
     # PostgreSQL's programs leave freeing to exit(), and measure their stack by addresses.
     env = {"ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1"}
-    Build(project, "sanitizers", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES, env=env)
+    Build(project, "sanitizers", [*test_options(), *flags, *options]).test(SERVER_SUITES, env=env)
 
 
 def exec_backend(project: Project, options: Sequence[str]) -> None:
     flags = ["-Dc_args=-DEXEC_BACKEND", "-Doptimization=0"]
-    Build(project, "exec-backend", [*TEST_OPTIONS, *flags, *options]).test(SERVER_SUITES)
+    Build(project, "exec-backend", [*test_options(), *flags, *options]).test(SERVER_SUITES)
 
 
 def drop_in(project: Project, _options: Sequence[str]) -> None:
@@ -83,6 +84,7 @@ PARTS: dict[str, Callable[[Project, Sequence[str]], None]] = {
     "sanitizers": sanitizers,
     "exec-backend": exec_backend,
     "drop-in": drop_in,
+    "platforms": build_for_platforms,
 }
 
 

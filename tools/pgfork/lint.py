@@ -35,16 +35,24 @@ def compile_strictly(build: Build, files: list[Path]) -> None:
         raise ForkError(f"never compiled: {', '.join(map(str, sorted(unseen)))}")
 
 
+def our_c_files(project: Project) -> list[Path]:
+    """Those that the series adds or edits."""
+    names = {
+        name
+        for patch in read_series(project)
+        for name in (*patch.new_files, *edited_files(project, patch.name))
+    }
+    return sorted(project.tree() / name for name in names if name.endswith((".c", ".h")))
+
+
 def lint(project: Project) -> None:
     root, tree = project.root, project.tree()
     build = test_build(project)
     build.compile()
     venv = environment_for(project, root / "tools" / "requirements.txt")
 
-    series = read_series(project)
-    new = [tree / path for patch in series for path in patch.new_files]
-    edited = [tree / path for patch in series for path in edited_files(project, patch.name)]
-    c_files = sorted({path for path in new + edited if path.suffix in (".c", ".h")})
+    new = [tree / path for patch in read_series(project) for path in patch.new_files]
+    c_files = our_c_files(project)
     bench_c = sorted((root / "bench").glob("*.c"))
     python = ["tools", "bench", *PYTHON_COMMANDS]
     indent = build.directory / tree.relative_to(root) / "src/tools/pg_bsd_indent/pg_bsd_indent"

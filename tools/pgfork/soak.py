@@ -22,7 +22,7 @@ from typing import NamedTuple
 import psutil
 
 from .cluster import Cluster, Scratch
-from .process import CommandError, capture, step
+from .process import capture, step
 from .project import ForkError
 from .session import rows
 
@@ -183,7 +183,9 @@ class Run:
         self.counted = (starts, blocks)
 
     def workers(self) -> list[int]:
-        return [row[0] for row in rows(self.cluster, "SELECT pid FROM pg_io_workers ORDER BY worker_id")]
+        return [
+            row[0] for row in rows(self.cluster, "SELECT pid FROM pg_io_workers ORDER BY worker_id")
+        ]
 
     def send(self, pid: int, *signals: int) -> bool:
         """Signal a child of our postmaster, and never whoever has its pid next."""
@@ -306,7 +308,7 @@ def soak(bindir: Path, scratch: Scratch, minutes: float, seed: int) -> Outcome:
         try:
             run.go(60 * minutes, pgbench)
             cluster.sql(BALANCED)
-        except CommandError:
+        except ForkError:
             run.check_log()
             raise
         step("Checking the tables, the indexes and the checksums")

@@ -33,7 +33,7 @@ def python_for(project: Project, directory: str) -> Path:
 
 
 def become(python: Path, arguments: Sequence[str | Path]) -> NoReturn:
-    os.execv(python, [python, *arguments])
+    os.execv(python, (python, *arguments))
 
 
 def enter(project: Project, directory: str) -> None:

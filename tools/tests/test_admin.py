@@ -119,7 +119,7 @@ class Prometheus(WithCluster):
             self.assertIn(f"metric_name: {name}\n", collector)
 
 
-ODD_DATABASE = "it's = \"odd\" \\ é"
+ODD_DATABASE = 'it\'s = "odd" \\ é'
 EVERYWHERE = """
 CREATE ROLE "Odd; role";
 CREATE DATABASE "it's = ""odd"" \\ é";
@@ -167,9 +167,12 @@ class ToStock(WithCluster):
                 included.read_bytes(),
                 b"# caf\xe9\r\n#  IO_Min_Workers\t3 # ours\r\nwork_mem = 5MB\r\n#log_io_workers=on",
             )
-            self.assertIn("io_workers = '5'", (self.cluster.data / "postgresql.auto.conf").read_text())
+            self.assertIn(
+                "io_workers = '5'", (self.cluster.data / "postgresql.auto.conf").read_text()
+            )
             self.assertEqual(
-                rows(self.cluster, "SELECT setconfig FROM pg_db_role_setting"), [(["work_mem=9MB"],)]
+                rows(self.cluster, "SELECT setconfig FROM pg_db_role_setting"),
+                [(["work_mem=9MB"],)],
             )
 
             [backup] = self.scratch.path.glob("before-stock-*")
@@ -189,7 +192,12 @@ class ToStock(WithCluster):
             """)
             status, said = self.finish("pg_io_to_stock", "--fix")
             self.assertEqual(status, 1)
-            for cause in ("command line", "pg_io_workers is installed", '"closed"', "local_preload"):
+            for cause in (
+                "command line",
+                "pg_io_workers is installed",
+                '"closed"',
+                "local_preload",
+            ):
                 self.assertRegex(said, f"Fix by hand: .*{cause}")
             self.assertEqual(len(rows(self.cluster, "TABLE mine")), 1)
 

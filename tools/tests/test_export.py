@@ -1,7 +1,8 @@
 import os
 import shutil
 
-from pgfork.export import Letter, export, export_onto
+from pgfork.export import Letter, export
+from pgfork.onto import export_onto
 from pgfork.process import git
 from pgfork.project import ForkError
 from pgfork.review import apply_series
@@ -66,9 +67,10 @@ class Export(FakeProjectTest):
     def test_onto_leaves_a_conflict_to_git_and_then_writes_the_files(self):
         repository = self.their_repository(LINES.replace("line 15\n", "theirs\n"))
         head = git(repository, "rev-parse", "HEAD").decode().strip()
-        for message in ("rebase stopped", "rebase is in progress"):
-            with self.assertRaisesRegex(ForkError, message):
+        for _ in range(2):
+            with self.assertRaisesRegex(ForkError, r'"Second" no longer fits at src/a.c:\d+'):
                 export_onto(self.project, repository, self.letter())
+        self.assertIn("<<<<<<<", (repository / "src/a.c").read_text())
         git(repository, *AS_USER, "rebase", "--skip")
 
         export_onto(self.project, repository, self.letter())
@@ -77,6 +79,26 @@ class Export(FakeProjectTest):
         )
         self.assertIn(f"Based on commit {head}", (self.out / "0001-First.patch").read_text())
         self.assertIn("first\n", (repository / "src/a.c").read_text())
+
+    def test_onto_goes_on_past_a_change_to_a_neighbouring_line(self):
+        repository = self.their_repository(LINES.replace("line 16\n", "theirs\n"))
+        export_onto(self.project, repository, self.letter())
+        self.assertIn("second\ntheirs\n", (repository / "src/a.c").read_text())
+
+    def test_onto_leaves_out_a_set_that_the_tree_has(self):
+        self.write(
+            "patches/sets.ini",
+            "[old]\nfirst = first.patch\nsign = src/a.c: has it\n"
+            "[new]\nfirst = second.patch\nletter = new.txt\n",
+        )
+        self.write("patches/new.txt", "Its own subject\n\n@RESULTS@\n")
+        self.write("doc/results-master.txt", "on master: 2\n")
+        export_onto(self.project, self.their_repository(LINES + "has it\n"), self.letter())
+
+        self.assertEqual(os.listdir(self.out), ["new"])
+        cover, patch = sorted((self.out / "new").iterdir())
+        self.assertEqual(patch.name, "0001-Second.patch")
+        self.assertRegex(cover.read_text(), "(?s)Its own subject.*on master: 2")
 
     def test_onto_keeps_uncommitted_work(self):
         repository = self.their_repository(LINES)

@@ -29,7 +29,7 @@ my $load = q(LOAD '$libdir/plugins/pg_io_inspect';);
 my $plans = join '', map { "SET enable_$_ = off;" } qw(seqscan bitmapscan hashjoin mergejoin memoize);
 
 # The plan of a statement on cold tables, and how many blocks the device served.
-sub explain
+sub run_explain
 {
 	my ($sql, $setup, $options) = @_;
 	my $served = 'SELECT requests FROM device_counts();';
@@ -62,13 +62,13 @@ sub scans
 	return (($plan->{'Node Type'} eq 'Index Scan' ? $plan : ()), map { scans($_) } @{ $plan->{Plans} // [] });
 }
 
-sub scans_of { return scans((explain(@_))[0]->{Plan}); }
+sub scans_of { return scans((run_explain(@_))[0]->{Plan}); }
 
 sub totals { return split /\|/, $node->sql('SELECT blocks, unused_blocks, waits FROM pg_io_lookahead'); }
 
 my $range = 'SELECT count(pad) FROM item WHERE n <= 500';
 my @before = totals();
-my ($result, $reads) = explain($range);
+my ($result, $reads) = run_explain($range);
 my @after = totals();
 my ($scan) = scans($result->{Plan});
 
@@ -80,7 +80,7 @@ is($after[0] - $before[0], $scan->{'Lookahead Read Blocks'}, 'pg_io_lookahead ha
 cmp_ok($after[2] - $before[2], '>=', $scan->{'Lookahead Waits'}, 'and the waits');
 
 @before = totals();
-($result, $reads) = explain('SELECT FROM item WHERE n > 0 AND n + length(pad) > 199 ORDER BY n LIMIT 1');
+($result, $reads) = run_explain('SELECT FROM item WHERE n > 0 AND n + length(pad) > 199 ORDER BY n LIMIT 1');
 @after = totals();
 ($scan) = scans($result->{Plan});
 cmp_ok($scan->{'Lookahead Unused Blocks'}, '>', 0, 'a scan that stops unforeseeably leaves blocks unused');
@@ -95,13 +95,13 @@ foreach my $side ($outer, $inner)
 	cmp_ok(abs($side->{'Lookahead Read Blocks'} - 200), '<', 40, 'each side of a self-join has its own blocks');
 }
 
-($result, $reads) = explain($range, <<'END');
+($result, $reads) = run_explain($range, <<'END');
 SET max_parallel_workers_per_gather = 2; SET parallel_leader_participation = off; SET debug_parallel_query = on;
 END
 is($result->{Plan}{'Workers Launched'}, 1, 'a worker runs the scan');
 cmp_ok((scans($result->{Plan}))[0]{'Lookahead Read Blocks'}, '>', 450, 'and its blocks are counted');
 
-($result) = explain('INSERT INTO line SELECT generate_series(1, 200)');
+($result) = run_explain('INSERT INTO line SELECT generate_series(1, 200)');
 cmp_ok($result->{'Outside Plan'}{'Lookahead Read Blocks'}, '>', 100, 'foreign keys are checked outside the plan');
 
 cmp_ok((scans_of('EXECUTE p', "PREPARE p AS $range;", 'FORMAT json, TIMING off'))[0]{'Lookahead Waits'},
@@ -127,7 +127,7 @@ my %expected = (
 	text => qr/^ +Lookahead: read=[1-9]\d* unused=0 waits=\d+ wait time=\d+\.\d{3}$/m,
 	yaml => qr/Lookahead Read Blocks: [1-9].*Outside Plan:/s,
 	xml => qr/<Lookahead-Read-Blocks>[1-9].*<Outside-Plan>/s);
-like((explain($range, '', "FORMAT $_"))[0], $expected{$_}, "the format $_") foreach sort keys %expected;
+like((run_explain($range, '', "FORMAT $_"))[0], $expected{$_}, "the format $_") foreach sort keys %expected;
 
 unlike($node->sql("$load EXPLAIN (ANALYZE, IO_LOOKAHEAD off) $short; EXPLAIN (ANALYZE, FORMAT json) $short"),
 	qr/Lookahead/, 'plain EXPLAIN says nothing of it');

@@ -57,7 +57,16 @@ typedef struct IndexScanWithLookahead
 	struct LookaheadScan *lookahead;
 } IndexScanWithLookahead;
 
-/* Only the built-in access methods are sure to call that. */
+static inline IndexScanDesc
+IndexScanAddLookahead(IndexScanDesc scan)
+{
+	IndexScanWithLookahead *longer = (IndexScanWithLookahead *) repalloc(scan, sizeof(*longer));
+
+	longer->lookahead = NULL;
+	return &longer->scan;
+}
+
+/* Only the built-in access methods are sure to call that function. */
 static inline bool
 IndexScanHasLookahead(IndexScanDesc scan)
 {

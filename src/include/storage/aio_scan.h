@@ -32,6 +32,7 @@ typedef struct PgAioScan
 	PgAioRouteOptions options;
 	double		share;
 	int64		blocked_ns;		/* in all */
+	int64		waiting_since_ns;
 } PgAioScan;
 
 /* What it keeps beside each ReadBuffersOperation in flight. */
@@ -55,7 +56,9 @@ extern int64 pgaio_give_hint(ReadBuffersOperation *operation, int64 start_ns);
 extern bool pgaio_scan_begin(PgAioScan *scan, SMgrRelation smgr, bool sequential, int ceiling);
 extern bool pgaio_scan_start(PgAioScan *scan, PgAioScanRead *read,
 							 ReadBuffersOperation *operation, int *nblocks);
-extern void pgaio_scan_wait(PgAioScan *scan, const PgAioScanRead *read,
-							ReadBuffersOperation *operation, int in_flight);
+extern void pgaio_scan_before_wait(PgAioScan *scan, const PgAioScanRead *read,
+								   ReadBuffersOperation *operation);
+extern void pgaio_scan_after_wait(PgAioScan *scan, const PgAioScanRead *read,
+								  ReadBuffersOperation *operation, int in_flight);
 
 #endif							/* AIO_SCAN_H */

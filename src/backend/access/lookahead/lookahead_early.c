@@ -50,6 +50,7 @@ typedef struct LookaheadEarly
 	/* What comes after those, if known */
 	bool		at_end;
 	ErrorData  *error;
+	bool		error_under_lock;
 
 	TupleTableSlot *slot;		/* for handing one on */
 	MinimalTuple in_slot;
@@ -193,10 +194,11 @@ take_rows(LookaheadEarly *early)
 	} while (++taken < MAX_ROWS_AT_ONCE && wants_row(early));
 }
 
+/* Any lock on a page holds off interrupts, until an error has been thrown. */
 static void
-note_lock(LWLock *lock, LWLockMode mode, void *held)
+note_locks(void *early)
 {
-	*(bool *) held = true;
+	((LookaheadEarly *) early)->error_under_lock = !INTERRUPTS_CAN_BE_PROCESSED();
 }
 
 /*
@@ -207,14 +209,12 @@ note_lock(LWLock *lock, LWLockMode mode, void *held)
  * it, so whatever that holds is released by the abort as usual.
  */
 static bool
-can_put_off_error(void)
+can_put_off_error(LookaheadEarly *early)
 {
 	int			category = ERRCODE_TO_CATEGORY(geterrcode());
-	bool		locked = false;
 
-	ForEachLWLockHeldByMe(note_lock, &locked);
 	return (category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_CARDINALITY_VIOLATION) &&
-		!locked && !IsInParallelMode();
+		!early->error_under_lock && !IsInParallelMode();
 }
 
 static void
@@ -222,14 +222,16 @@ take_rows_or_error(LookaheadEarly *early)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ScanDirection direction = early->node->plan->estate->es_direction;
+	ErrorContextCallback callback = {error_context_stack, note_locks, early};
 
 	PG_TRY();
 	{
+		error_context_stack = &callback;
 		take_rows(early);
 	}
 	PG_CATCH();
 	{
-		if (has_stored_rows(early->node->state) || !can_put_off_error())
+		if (has_stored_rows(early->node->state) || !can_put_off_error(early))
 			PG_RE_THROW();
 
 		MemoryContextSwitchTo(early->source.engine->context);

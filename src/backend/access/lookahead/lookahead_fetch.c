@@ -277,7 +277,7 @@ lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
 					   Relation rel, BlockNumber blocknum,
 					   bool *fetched, dlist_node *waiter, Buffer *buffer)
 {
-	uint32		state = PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, buffer);
+	uint64		state = PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, buffer);
 	LookaheadRead *read;
 
 	if (BufferIsValid(*buffer))
@@ -346,7 +346,7 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 static bool
 is_being_read(Relation rel, BlockNumber blocknum)
 {
-	return PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, NULL) & BM_IO_IN_PROGRESS;
+	return (PeekSharedBuffer(rel->rd_locator, MAIN_FORKNUM, blocknum, NULL) & BM_IO_IN_PROGRESS) != 0;
 }
 
 static bool

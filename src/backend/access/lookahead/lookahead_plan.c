@@ -20,6 +20,7 @@
 #include "access/relation.h"
 #include "lookahead_plan.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/resowner.h"
 
 /* One call of ExecutorRun(). */
 typedef struct LookaheadRun

@@ -27,8 +27,8 @@
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "storage/aio_compat.h"
 #include "storage/aio_device.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/float.h"
 
@@ -122,12 +122,10 @@ pgaio_device_shmem_size(void)
 	return CACHELINEALIGN(sizeof(PgAioDevices));
 }
 
-void
-pgaio_device_shmem_init(void)
+static void
+pgaio_device_shmem_attach(void *place, bool found)
 {
-	bool		found;
-
-	shared = ShmemInitStruct("AioDevices", sizeof(PgAioDevices), &found);
+	shared = place;
 	if (found)
 		return;
 
@@ -155,6 +153,8 @@ pgaio_device_shmem_init(void)
 		publish_share(device);
 	}
 }
+
+PGAIO_DEFINE_SHMEM(pgaio_device, "AioDevices");
 
 /* A tablespace that cannot be found has no reads that succeed, so any id will do. */
 uint64

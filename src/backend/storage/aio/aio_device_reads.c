@@ -18,12 +18,12 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "storage/aio_compat.h"
 #include "storage/aio_device.h"
 #include "storage/aio_internal.h"
 #include "storage/aio_reads.h"
 #include "storage/aio_waits.h"
 #include "storage/proc.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 
 /* Add to a tablespace's figures after this much reading, so that they are not hot. */
@@ -73,12 +73,10 @@ pgaio_reads_shmem_size(void)
 					mul_size(num_procs(), sizeof(PgAioProcReads)));
 }
 
-void
-pgaio_reads_shmem_init(void)
+static void
+pgaio_reads_shmem_attach(void *place, bool found)
 {
-	bool		found;
-
-	shared = ShmemInitStruct("AioReads", pgaio_reads_shmem_size(), &found);
+	shared = place;
 	procs = (PgAioProcReads *) ((char *) shared + CACHELINEALIGN(sizeof(*shared)));
 	if (found)
 		return;
@@ -93,6 +91,8 @@ pgaio_reads_shmem_init(void)
 			pg_atomic_init_u64(&procs[proc].counters[i], 0);
 	}
 }
+
+PGAIO_DEFINE_SHMEM(pgaio_reads, "AioReads");
 
 /* With a single writer there is no need for a locked instruction. */
 void

@@ -23,10 +23,10 @@
 #endif
 
 #include "port/atomics.h"
+#include "storage/aio_compat.h"
 #include "storage/aio_cpu.h"
 #include "storage/aio_device.h"
 #include "storage/fd.h"
-#include "storage/shmem.h"
 #include "utils/injection_point.h"
 
 /* Ten of the ticks that /proc/stat counts in */
@@ -51,12 +51,10 @@ pgaio_cpu_shmem_size(void)
 	return CACHELINEALIGN(sizeof(PgAioCpuShared));
 }
 
-void
-pgaio_cpu_shmem_init(void)
+static void
+pgaio_cpu_shmem_attach(void *place, bool found)
 {
-	bool		found;
-
-	shared = ShmemInitStruct("AioCpu", sizeof(PgAioCpuShared), &found);
+	shared = place;
 	if (found)
 		return;
 
@@ -64,6 +62,8 @@ pgaio_cpu_shmem_init(void)
 	pg_atomic_init_u64(&shared->checked_ns, 0);
 	pg_atomic_init_u32(&shared->spare, true);
 }
+
+PGAIO_DEFINE_SHMEM(pgaio_cpu, "AioCpu");
 
 #ifdef __linux__
 

@@ -191,20 +191,6 @@ pgaio_scan_start(PgAioScan *scan, PgAioScanRead *read, ReadBuffersOperation *ope
 	return true;
 }
 
-/* Finish a read that was left to the kernel.  Returns false if it was in time for sure. */
-static bool
-finish_deferred(PgAioScan *scan, ReadBuffersOperation *operation)
-{
-	bool		by_worker = pgaio_route_waits_in_worker(&scan->route, &scan->options);
-
-	operation->flags |= READ_BUFFERS_HINTED | (by_worker ? READ_BUFFERS_PROBE : READ_BUFFERS_SYNCHRONOUSLY);
-	pgaio_probe_prepare(0);
-	WaitReadBuffers(operation);
-	note_probe(scan, pgaio_probe_outcome());
-
-	return pgaio_probe_outcome() != PGAIO_PROBE_HIT;
-}
-
 /* The scan has just had to wait for a read, so for once we know when the data came. */
 static void
 note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation,
@@ -242,42 +228,53 @@ note_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *oper
 	}
 }
 
-static void
-wait_and_measure(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
-{
-	bool		deferred = read->choice.way == PGAIO_WAY_DEFER;
-	int64		start_ns = pgaio_device_clock_ns();
-	int64		now_ns;
-	bool		late = true;
-
-	if (deferred)
-		late = finish_deferred(scan, operation);
-	else
-		WaitReadBuffers(operation);
-
-	now_ns = pgaio_device_clock_ns();
-	if (deferred)
-		pgaio_reads_count(PGAIO_READS_HINTED_NS, Max(now_ns - start_ns, 0));
-
-	/* Our own read takes some time for each block, even from the page cache. */
-	if (late && pgaio_device_took_long(now_ns - start_ns,
-									   (operation->flags & READ_BUFFERS_SYNCHRONOUSLY) ? operation->nblocks : 1))
-		note_wait(scan, read, operation, in_flight, now_ns - start_ns, now_ns);
-}
-
-/*
- * WaitReadBuffers() for a read from pgaio_scan_start(), which leaves the given
- * number in flight.  Afterwards scan->depth says how many there may be.
- */
+/* To be called before WaitReadBuffers(), for a read from pgaio_scan_start(). */
 void
-pgaio_scan_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
+pgaio_scan_before_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation)
 {
 	/* A read from the page cache tells nothing about the device. */
 	if (read->started_ns == 0)
-		WaitReadBuffers(operation);
-	else
+		return;
+
+	scan->waiting_since_ns = pgaio_device_clock_ns();
+	if (read->choice.way == PGAIO_WAY_DEFER)
 	{
-		wait_and_measure(scan, read, operation, in_flight);
+		bool		by_worker = pgaio_route_waits_in_worker(&scan->route, &scan->options);
+
+		operation->flags |= READ_BUFFERS_HINTED | (by_worker ? READ_BUFFERS_PROBE : READ_BUFFERS_SYNCHRONOUSLY);
+		pgaio_probe_prepare(0);
+	}
+}
+
+static void
+measure_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
+{
+	int64		now_ns = pgaio_device_clock_ns();
+	int64		waited_ns = now_ns - scan->waiting_since_ns;
+
+	if (read->choice.way == PGAIO_WAY_DEFER)
+	{
+		pgaio_reads_count(PGAIO_READS_HINTED_NS, Max(waited_ns, 0));
+		note_probe(scan, pgaio_probe_outcome());
+		if (pgaio_probe_outcome() == PGAIO_PROBE_HIT)
+			return;
+	}
+
+	/* Our own read takes some time for each block, even from the page cache. */
+	if (pgaio_device_took_long(waited_ns, (operation->flags & READ_BUFFERS_SYNCHRONOUSLY) ? operation->nblocks : 1))
+		note_wait(scan, read, operation, in_flight, waited_ns, now_ns);
+}
+
+/*
+ * To be called after it, with the number of reads that are left in flight.  Then
+ * scan->depth says how many there may be.
+ */
+void
+pgaio_scan_after_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
+{
+	if (read->started_ns != 0)
+	{
+		measure_wait(scan, read, operation, in_flight);
 		consult_device(scan);
 	}
 
