@@ -2,7 +2,7 @@
 
 task:
   name: Linux - Debian Bookworm - Meson
-  timeout_in: 60m
+  timeout_in: 90m
 
   env:
     CCACHE_DIR: /tmp/ccache

@@ -12,19 +12,19 @@ jobs:
     name: Linux - Debian Bookworm - Meson
     runs-on: ubuntu-24.04
     container: debian:bookworm
-    timeout-minutes: 60
+    timeout-minutes: 90
     env:
       CCACHE_DIR: /tmp/ccache
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/cache@v4
+      - uses: actions/checkout@v7
+      - uses: actions/cache@v6
         with:
           path: /tmp/ccache
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
       - run: bash .ci/run
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: testrun
           include-hidden-files: true

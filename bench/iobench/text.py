@@ -59,10 +59,10 @@ def overview(results: Results) -> str:
         "sync": "its sync method",
         "best": "its best that was run",
     }
+    named = ", ".join(titles.get(label, label) for label in rivals)
     host = results.host
     about = (
-        f"The fork's throughput as a ratio to {', '.join(titles.get(each, each) for each in rivals)}; "
-        "above 1 is a win. "
+        f"The fork's throughput as a ratio to {named}; above 1 is a win. "
         "Medians of n paired rounds; ~ marks a difference within the noise. "
         + "; ".join(f"{key.replace('_', ' ')}: {host[key]}" for key in OVERVIEW_HOST if key in host)
         + "."

@@ -24,7 +24,6 @@
 #include "executor/executor.h"
 #include "lookahead_plan.h"
 #include "miscadmin.h"
-#include "storage/lwlock.h"
 #include "utils/memutils.h"
 
 /* The queue holds no more than this, nor more than work_mem and one row. */
