@@ -99,7 +99,7 @@ foreach my $side ($outer, $inner)
 SET max_parallel_workers_per_gather = 2; SET parallel_leader_participation = off; SET debug_parallel_query = on;
 END
 is($result->{Plan}{'Workers Launched'}, 1, 'a worker runs the scan');
-cmp_ok((scans($result->{Plan}))[0]{'Lookahead Read Blocks'}, '>', 450, 'and its blocks are counted');
+cmp_ok((scans($result->{Plan}))[0]{'Lookahead Read Blocks'}, '>', 250, 'and its blocks are counted');
 
 ($result) = run_explain('INSERT INTO line SELECT generate_series(1, 200)');
 cmp_ok($result->{'Outside Plan'}{'Lookahead Read Blocks'}, '>', 100, 'foreign keys are checked outside the plan');

@@ -81,7 +81,7 @@ lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
 	expr = list_nth_node(TargetEntry, node->state->plan->targetlist, attno - 1)->expr;
 
 	if (early && !IsA(expr, Const) && lookahead_may_take_early(node) &&
-		(node->output != NULL || !lookahead_peeks_well(node)))
+		(node->output != NULL || !lookahead_peeks_well(node) || lookahead_resolve(node, expr, false).expr == NULL))
 		return column_of(lookahead_output_of(node), attno, (Node *) expr);
 
 	switch (nodeTag(node->state))

@@ -111,6 +111,7 @@ my %deep = (
 	},
 	join => {
 		'a computed outer side' => "SELECT count(pad) FROM (SELECT g * 7 AS n FROM $series OFFSET 0) s JOIN item USING (n)",
+		'a column that an index scan computes' => 'SELECT count(p.pad) FROM (SELECT n + other % 2 AS n FROM item WHERE n <= 100 OFFSET 0) s JOIN part p USING (n)',
 		'a chain' => "SELECT count(p.pad) FROM $series JOIN item i ON i.n = g JOIN part p ON p.n = i.other",
 		'a chain under a limit' => "SELECT p.pad FROM $series LEFT JOIN item i ON i.n = g LEFT JOIN part p ON p.n = i.other LIMIT 60",
 		'an anti join' => "SELECT FROM $series WHERE NOT EXISTS (SELECT FROM item WHERE n = g AND pad = 'x')",
