@@ -11,7 +11,7 @@ use lib $FindBin::RealBin;
 use LookaheadTest;
 use Test::More;
 
-my $node = LookaheadTest->launch_with_device('node', "io_min_workers = 16\nfsync = off");
+my $node = LookaheadTest->launch_with_device('node', SlowIO::workers(16) . 'fsync = off');
 
 # Keys are wide, so that there are many leaves, and they arrive in no order.
 $node->sql(<<'END');
@@ -161,10 +161,16 @@ END
 # Anything that reads one block at a time has a depth of exactly 1.
 my $DEEP = 2;
 
+# Later versions check foreign keys in batches, each of which is one index scan.
+$deep{index}{'a foreign key'} = delete $deep{write}{'a foreign key'} unless SlowIO::is_version_18();
+
+# They also mark pages all-visible as they read them, which an old snapshot prevents.
+my $old = $node->background_psql('postgres', timeout => 10 * $PostgreSQL::Test::Utils::timeout_default);
+$old->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$node->sql("UPDATE unvacuumed SET pad = 'x'");
+
 foreach my $kind (sort keys %deep)
 {
-	my $others = join ',', grep { $_ ne $kind } keys %deep;
-
 	foreach my $name (sort keys %{ $deep{$kind} })
 	{
 		my $sql = $deep{$kind}{$name};
@@ -173,6 +179,7 @@ foreach my $kind (sort keys %deep)
 		cmp_ok((measure("SET io_lookahead = '$kind'; $sql"))[1], '>=', $DEEP, "$name: deep with $kind");
 	}
 }
+$old->quit;
 
 $node->each_kind_of_io(
 	sub {

@@ -13,7 +13,7 @@ use RouteTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = RouteTest->launch_with_device('ways', 'io_workers = 1');
+my $node = RouteTest->launch_with_device('ways', SlowIO::workers(1));
 plan skip_all => 'probes are not supported here' unless $node->can_probe;
 $node->create_scattered_table('scattered');
 

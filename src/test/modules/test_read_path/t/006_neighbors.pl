@@ -13,7 +13,7 @@ use RouteTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = RouteTest->launch_with_device('neighbors', "allow_in_place_tablespaces = on\nio_workers = 32\nio_combine_limit = 16");
+my $node = RouteTest->launch_with_device('neighbors', SlowIO::workers(32) . "allow_in_place_tablespaces = on\nio_combine_limit = 16");
 plan skip_all => 'probes are not supported here' unless $node->can_probe;
 plan skip_all => 'the page cache cannot be emptied here' unless $node->can_go_cold;
 

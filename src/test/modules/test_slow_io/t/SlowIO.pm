@@ -22,6 +22,16 @@ our $rows = 1000;
 sub extensions { return (); }
 sub counters { return 'device_counts()'; }
 
+sub is_version_18 { return check_pg_config('#define PG_MAJORVERSION_NUM 18'); }
+
+# The settings for a fixed number of IO workers.
+sub workers
+{
+	my ($count) = @_;
+
+	return is_version_18() ? "io_workers = $count\n" : "io_min_workers = $count\nio_max_workers = $count\n";
+}
+
 # Create and start a cluster with the given extra settings.
 sub launch
 {
