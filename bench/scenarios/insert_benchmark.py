@@ -5,8 +5,10 @@ time of point queries.  His runs take hours; these are a miniature.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from iobench.model import BEST_STOCK, Cache, Case, Claim, Dataset, Load, Profile, checked
+from iobench.model import BEST_STOCK, Cache, Case, Claim, Dataset, Device, Load, Profile, checked
+from iobench.statements import on_emulated_device
 
 ROWS_PER_BLOCK = 75
 CUSTOMERS = 1000
@@ -28,6 +30,16 @@ def insert(table: str, count: int) -> str:
         f"INSERT INTO {table} (customer, price, note) SELECT i % {CUSTOMERS}, "
         f"hashint4(i), lpad(i::text, 60) FROM generate_series(1, {count}) i"
     )
+
+
+def insert_batch(table: str) -> str:
+    """As the benchmark's clients do, send new values each time, and as a list."""
+    rows = ", ".join(
+        f"(abs(hashint4(:seed + {i})) % {CUSTOMERS}, hashint4(-:seed - {i}), lpad('', 60))"
+        for i in range(BATCH)
+    )
+    statement = f"INSERT INTO {table} (customer, price, note) VALUES {rows}"
+    return f"\\set seed random(1, 2000000000)\n{counted(statement)}"
 
 
 def counted(statement: str) -> str:
@@ -52,7 +64,7 @@ def cases(profile: Profile) -> Iterator[Case]:
 
     # Writers delete the oldest rows, and readers keep to the newer half.
     oldest = f"SELECT id FROM purchases ORDER BY id LIMIT {BATCH} FOR UPDATE SKIP LOCKED"
-    churn = counted(insert("purchases", BATCH)) + counted(
+    churn = insert_batch("purchases") + counted(
         f"DELETE FROM purchases WHERE id = ANY (ARRAY({oldest}))"
     )
     point = "SELECT count(note) AS result FROM purchases WHERE id = :id"
@@ -67,7 +79,7 @@ def cases(profile: Profile) -> Iterator[Case]:
         return Load(name, script, (query.replace(":id", "1"), "Index Scan"), 4, seconds=seconds)
 
     steps = {
-        "load": [Load("inserts", counted(insert("unindexed", BATCH)), None, 4)],
+        "load": [Load("inserts", insert_batch("unindexed"), None, 4)],
         "create index": [Load("index builds", index, None, transactions=1)],
         "inserts and deletes": [Load("writes", churn, (oldest, "Index Scan"), 4, seconds=seconds)],
     }
@@ -83,18 +95,31 @@ def cases(profile: Profile) -> Iterator[Case]:
         ]
 
     for name, loads in steps.items():
-        if profile.choose(name.startswith(("point", "create")), True):
-            yield Case(
-                name,
-                dataset,
-                Cache.SHARED_BUFFERS if name == "load" else Cache.COLD,
-                loads,
-                settings={
-                    **SETTINGS,
-                    "shared_buffers": str(
-                        2 * dataset.blocks if name == "load" else min(16_384, blocks // 2)
-                    ),
-                },
-                writes=True,
-                claims=[Claim("fork", BEST_STOCK, 0.95)],
+        if not profile.choose(name.startswith(("point", "create")), True):
+            continue
+        buffers = 2 * dataset.blocks if name == "load" else min(16_384, blocks // 2)
+        case = Case(
+            name,
+            dataset,
+            Cache.SHARED_BUFFERS if name == "load" else Cache.COLD,
+            loads,
+            settings={**SETTINGS, "shared_buffers": str(buffers)},
+            writes=True,
+            claims=[Claim("fork", BEST_STOCK, 0.95)],
+        )
+        yield case
+
+        if name != "inserts and deletes":
+            continue
+        # With room at the device they stop before the index is cached, which in the
+        # benchmark's I/O-bound setting it never is.  Four clients fill two channels.
+        brief = replace(loads[0], transactions=max(1, blocks // 1200))
+        for channels, load, gain in ((64, brief, 2), (2, loads[0], 0.97)):
+            yield replace(
+                case,
+                name=f"{name}, 1 ms, {channels} channels",
+                dataset=on_emulated_device(dataset),
+                loads=[load],
+                device={0: Device(1000, channels)},
+                claims=[Claim("fork", "stock-3", gain)],
             )

@@ -111,7 +111,8 @@ my %deep = (
 	},
 	join => {
 		'a computed outer side' => "SELECT count(pad) FROM (SELECT g * 7 AS n FROM $series OFFSET 0) s JOIN item USING (n)",
-		'a column that an index scan computes' => 'SELECT count(p.pad) FROM (SELECT n + other % 2 AS n FROM item WHERE n <= 100 OFFSET 0) s JOIN part p USING (n)',
+		'a column that an index scan computes' => 'SELECT set_device(0, 64); SELECT count(pad) FROM item WHERE n <= 100; SELECT set_device(4, 64);'
+		  . 'SELECT count(p.pad) FROM (SELECT n + 1 AS n, length(pad) FROM item WHERE n <= 100 OFFSET 0) s JOIN part p USING (n)',
 		'a chain' => "SELECT count(p.pad) FROM $series JOIN item i ON i.n = g JOIN part p ON p.n = i.other",
 		'a chain under a limit' => "SELECT p.pad FROM $series LEFT JOIN item i ON i.n = g LEFT JOIN part p ON p.n = i.other LIMIT 60",
 		'an anti join' => "SELECT FROM $series WHERE NOT EXISTS (SELECT FROM item WHERE n = g AND pad = 'x')",
@@ -210,7 +211,10 @@ is((measure($_))[1], 1, "left alone: $_")
 cmp_ok((measure("SET effective_io_concurrency = 2; $deep{index}{'a range'}"))[1],
 	'<=', 3, "a set concurrency is a ceiling, beside the statement's own read");
 
-is((measure($_))[0], (measure("SET io_lookahead = off; $_"))[0], "no extra read: $_")
+# The first run of a statement may also read catalogs.
+sub reads { measure(@_); return (measure(@_))[0]; }
+
+is(reads($_), reads("SET io_lookahead = off; $_"), "no extra read: $_")
   foreach (
 	'SELECT pad FROM item WHERE n = 77',
 	'SELECT pad FROM item WHERE n > 77 ORDER BY n LIMIT 1',
