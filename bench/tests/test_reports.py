@@ -1,5 +1,6 @@
 import argparse
 import json
+import re
 import tempfile
 import unittest
 from pathlib import Path
@@ -117,3 +118,19 @@ class Contenders(unittest.TestCase):
     def test_a_name_and_a_prefix_are_needed(self):
         for words in ("/usr", "=/usr", "x="):
             self.assertRaises(argparse.ArgumentTypeError, parse_contender, words)
+
+
+class Headlines(unittest.TestCase):
+    def test_the_readme_agrees_with_the_generated_table(self):
+        root = Path(__file__).parents[2]
+        table = (root / "doc/results.txt").read_text()
+        rows = re.findall(
+            r"\| `([^`]+)` \| ([\d.]+) \| ?([\d.]*) \|", (root / "README.md").read_text()
+        )
+        self.assertGreater(len(rows), 5)
+        for case, *claimed in rows:
+            cells = re.search(rf"(?m)^ {re.escape(case)} +\d+ (.*)", table)[1].split()
+            measured = [cell.lstrip("~") for cell in (cells[0], cells[-1])]
+            for theirs, ours in zip(claimed, measured):
+                if theirs:
+                    self.assertAlmostEqual(float(theirs) / float(ours), 1, delta=0.04, msg=case)

@@ -46,11 +46,11 @@ class Letter:
         directory: Path,
         version: int | None,
         results: Path | None,
-        name: str | None = None,  # of a set's own letter, whose figures are from master
+        name: str | None = None,  # of a set's own letter, whose figures are from a later version
     ) -> None:
         if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
             raise ForkError(f"{directory} already exists and is not an empty directory")
-        ours = "results-master.txt" if name else "results.txt"
+        ours = "results-19.txt" if name else "results.txt"
         table = results / "overview.txt" if results else project.root / "doc" / ours
         if not table.is_file():
             raise ForkError(f"{table} does not exist; bench/run writes it")
