@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import io
 import re
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -290,5 +292,7 @@ def dispatch(args: argparse.Namespace) -> None:
 
 
 def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = make_parser().parse_intermixed_args()
     return run_main("bench/run", lambda: dispatch(args))

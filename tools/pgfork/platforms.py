@@ -27,7 +27,7 @@ OPTIONS = (
 
 CROSS = """
 [binaries]
-c = ['ccache', '{triplet}-{compiler}']
+c = '{triplet}-{compiler}'
 ar = '{triplet}-ar'
 strip = '{triplet}-strip'
 {more}
@@ -52,7 +52,7 @@ MACHINES = {
     "32-bit": CROSS.format(
         triplet="i686-linux-gnu", compiler="gcc", more="", system="linux", family="x86", cpu="i686"
     ),
-    "clang": "[binaries]\nc = ['ccache', 'clang']\n",
+    "clang": "[binaries]\nc = 'clang'\n",
 }
 
 
@@ -69,6 +69,13 @@ def targets_with(build: Build, files: Sequence[Path]) -> list[str]:
     ]
 
 
+def objects_of(build: Build, files: Sequence[Path]) -> list[str]:
+    entries = json.loads((build.directory / "compile_commands.json").read_text())
+    return [
+        each["output"] for each in entries if (build.directory / each["file"]).resolve() in files
+    ]
+
+
 def build_for_platforms(project: Project, options: Sequence[str]) -> None:
     packages.ensure(PACKAGES)
     for name, machine in MACHINES.items():
@@ -76,8 +83,12 @@ def build_for_platforms(project: Project, options: Sequence[str]) -> None:
         if not file.exists() or file.read_text() != machine:
             file.write_text(machine)
         kind = "cross" if "[host_machine]" in machine else "native"
-        build = Build(project, name, [f"--{kind}-file={file}", *OPTIONS, *options])
+        # Only on Windows can linking fail, for a variable that is not exported.  And its
+        # headers take most of the time, unless they are precompiled.
+        windows = "'windows'" in machine
+        more = [f"--{kind}-file={file}", f"-Db_pch={str(windows).lower()}"]
+        build = Build(project, name, [*more, *OPTIONS, *options])
         build.configure()
         sources = [path for path in our_c_files(project) if path.suffix == ".c"]
-        build.compile(*targets_with(build, sources))
+        build.compile(*(targets_with if windows else objects_of)(build, sources))
         compile_strictly(build, sources)
