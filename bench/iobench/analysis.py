@@ -55,6 +55,16 @@ def control(case: CaseResult, load: str) -> Ratio | None:
     return ratio(case, load, OURS, CONTROL)
 
 
+def direction(case: CaseResult, load: str, rival: str) -> int:
+    """Return 1 or -1 only if both copies of the fork win or lose, since there are many cases."""
+    noise = control(case, load)
+    each = {
+        found.direction(noise) if (found := ratio(case, load, name, rival)) else 0
+        for name in (OURS, CONTROL)
+    }
+    return each.pop() if len(each) == 1 else 0
+
+
 def number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
@@ -84,7 +94,7 @@ def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]
         versus = ratio(case, load, OURS, name) if name != OURS else None
         verdict = ""
         if versus and name != CONTROL:
-            verdict = ("loses", "same", "wins")[versus.direction(control(case, load)) + 1]
+            verdict = ("loses", "same", "wins")[direction(case, load, name) + 1]
         costs = (
             number(median(run.cpu_ms_per_query for run in runs)),
             number(median(run.switches_per_query for run in runs)),
@@ -238,5 +248,5 @@ def losses(results: Results) -> list[str]:
         for name in contenders(results, case)
         if not name.startswith(OURS)
         and (found := ratio(case, load, OURS, name))
-        and found.direction(control(case, load)) < 0
+        and direction(case, load, name) < 0
     ]

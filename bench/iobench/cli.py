@@ -29,6 +29,9 @@ BENCH = Path(__file__).resolve().parents[1]
 # Rounds, and seconds for each timed run.
 PROFILES = {"smoke": (1, 0.2), "quick": (5, 0.7), "thorough": (31, 1.0), "full": (31, 10.0)}
 
+# By chance, one of three equal servers is first or last in all of these once in a thousand cases.
+OWN_ROUNDS = 7
+
 
 def positive(value: str) -> int:
     if not value.isdecimal() or int(value) < 1:
@@ -277,6 +280,8 @@ def dispatch(args: argparse.Namespace) -> None:
         return
 
     rounds, seconds = PROFILES[args.profile]
+    if args.data and args.profile == "quick":
+        rounds = OWN_ROUNDS
     profile = Profile(
         args.profile, args.rounds or rounds, seconds, host.memory_bytes(), host.cores()
     )

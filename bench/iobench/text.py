@@ -79,9 +79,10 @@ def overview(results: Results) -> str:
             for load in case.loads:
                 cells = ""
                 for rival in rivals.values():
-                    ratios = analysis.ratios_to(results, case, load, OURS, rival).values()
-                    worst = min(ratios, key=lambda found: found.median, default=None)
-                    plain = worst and worst.direction(analysis.control(case, load))
+                    ratios = analysis.ratios_to(results, case, load, OURS, rival)
+                    name = min(ratios, key=lambda each: ratios[each].median, default="")
+                    worst = ratios.get(name)
+                    plain = analysis.direction(case, load, name)
                     cells += f"{f'{NOISE[not plain]}{worst.median:.2f}' if worst else '-':>8}"
                 label = f"   {load}" if several else f" {case.name}"
                 if len(label) > width:

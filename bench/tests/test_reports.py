@@ -51,6 +51,21 @@ class Verdicts(unittest.TestCase):
             "^MISSED.*0.50 in the worst of 6 rounds",
         )
 
+    def test_a_difference_counts_only_if_the_control_shows_it_too(self):
+        case = known_results().cases[0]
+        self.assertEqual(analysis.direction(case, "scans", "stock-3"), 1)
+        for run in analysis.runs_of(case, "fork-control")[:1]:
+            run.loads["scans"].per_second = 49
+        for run in analysis.runs_of(case, "fork")[:1]:
+            run.loads["scans"].per_second = 51
+        self.assertEqual(
+            analysis.ratio(case, "scans", "fork", "stock-3").direction(
+                analysis.control(case, "scans")
+            ),
+            1,
+        )
+        self.assertEqual(analysis.direction(case, "scans", "stock-3"), 0)
+
     def test_a_contender_may_have_run_only_the_first_load(self):
         results = known_results()
         case = results.cases[0]
