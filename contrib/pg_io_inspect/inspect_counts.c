@@ -51,7 +51,10 @@ static InspectQuery *running;
 /* Is an EXPLAIN about to start a query that is to be counted? */
 static bool requested;
 
-/* By ProcNumber, the table that a process's parallel workers should count in. */
+/*
+ * By ProcNumber, the table that a process's parallel workers should count in.
+ * Only that process writes its entry, and does so before it launches them.
+ */
 static dsm_handle *offers;
 
 static ExecutorStart_hook_type prev_start;
@@ -149,6 +152,14 @@ list_nodes(PlanState *node, List **nodes)
 	return planstate_tree_walker(node, list_nodes, nodes);
 }
 
+/* After a FATAL error nothing else would, and our successor's workers would find it. */
+static void
+withdraw_offer(dsm_segment *segment, Datum arg)
+{
+	if (offers[MyProcNumber] == dsm_segment_handle(segment))
+		offers[MyProcNumber] = DSM_HANDLE_INVALID;
+}
+
 static dsm_segment *
 make_table(List *nodes)
 {
@@ -160,6 +171,7 @@ make_table(List *nodes)
 		nrows = Max(nrows, row_of(node) + 1);
 
 	segment = dsm_create(offsetof(InspectTable, rows) + nrows * sizeof(table->rows[0]), 0);
+	on_dsm_detach(segment, withdraw_offer, 0);
 	table = dsm_segment_address(segment);
 	table->nrows = nrows;
 	for (int row = 0; row < nrows; row++)

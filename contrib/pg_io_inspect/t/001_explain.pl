@@ -142,5 +142,7 @@ END
 like($errors, qr/\A[^\n]*division by zero\z/, 'an error leaves nothing to warn of');
 like($output, qr/Lookahead/, 'and any role can use it');
 
+$node->psql('postgres', "$load EXPLAIN (ANALYZE, IO_LOOKAHEAD) SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(180)");
 $node->stop;
+unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile), qr/terminated by|PANIC/, 'a backend can exit in mid-count');
 done_testing();
