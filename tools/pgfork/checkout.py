@@ -73,8 +73,8 @@ def render(project: Project, repository: Path) -> dict[str, File]:
     """Return the project's files as the checkout would have them.
 
     A new file belongs to the commit that adds it, and is taken as it stands
-    in the working tree.  An uncommitted edit to an upstream file goes to the
-    last commit that edits that file.
+    in the working tree.  An uncommitted edit goes to the last commit that
+    touches its file.
     """
     if any((repository / ".git" / name).exists() for name in ("rebase-merge", "rebase-apply")):
         raise ForkError(f"a rebase is in progress in {repository}; finish it first")
@@ -109,14 +109,14 @@ def render(project: Project, repository: Path) -> dict[str, File]:
         diff = b""
         for path in touched[commit]:
             exists = (repository / path).is_file()
-            if path in upstream:
+            if path in upstream or (exists and first_edit[path] != commit):
                 if not exists:
                     raise ForkError(f"{path} is upstream's file, and a patch cannot remove it")
                 end = [] if last_edit[path] == commit else [commit]
-                diff += git(
-                    repository, "diff", "--binary", "--abbrev=12", f"{commit}^", *end, "--", path
-                )
-            elif exists and first_edit[path] == commit:
+                # Our own files are also edited in place, which more context would not survive.
+                style = ["--binary", "--abbrev=12", f"--unified={3 if path in upstream else 1}"]
+                diff += git(repository, "diff", *style, f"{commit}^", *end, "--", path)
+            elif exists:
                 if not path.startswith(HOMES):
                     raise ForkError(f"the new file {path} is not under {', '.join(HOMES)}")
                 patch.new_files.append(path)
@@ -158,9 +158,9 @@ def checkout(project: Project, directory: Path) -> None:
         committer += ["-c", "gc.auto=0", "-c", "maintenance.auto=false"]
         commit(f"PostgreSQL {Pin.read(project).version}\n".encode())
         git(repository, "tag", BASE_TAG)
-        for patch in series:
+        for number, patch in enumerate(series):
             step(f"Committing {patch.name}")
-            add_patch(project, patch, pristine, repository)
+            add_patch(project, patch, series[number + 1 :], pristine, repository)
             commit(split_patch((project.patches / patch.name).read_bytes())[0])
 
         state = {

@@ -105,6 +105,9 @@ def make_parser() -> argparse.ArgumentParser:
     how.add_argument(
         "--onto", type=Path, metavar="CHECKOUT", help="rebase on this git checkout of PostgreSQL"
     )
+    exporter.add_argument(
+        "--only", metavar="SET", help="with --onto: take just this set, and those that it needs"
+    )
 
     upgrader = add("upgrade", "move to another minor release of PostgreSQL")
     upgrader.add_argument("version", metavar="VERSION")
@@ -137,13 +140,16 @@ def join_meson_options(words: list[str]) -> list[str]:
 def run_export(project: Project, args: argparse.Namespace) -> None:
     if not (args.directory or args.check or args.onto):
         raise ForkError("export needs a directory, --check or --onto")
+    if args.only and not args.onto:
+        raise ForkError("--only needs --onto")
     packages.ensure(packages.REVIEW if args.check else packages.SOURCE)
 
     def letter(directory: Path) -> Letter:
         return Letter(project, directory.absolute(), args.version, args.results)
 
     if args.onto:
-        export_onto(project, args.onto.absolute(), args.directory and letter(args.directory))
+        files = args.directory and letter(args.directory)
+        export_onto(project, args.onto.absolute(), files, args.only)
     elif args.check:
         with Janitor() as janitor:
             # Not in the project, since configure cannot stand a space in its path.

@@ -70,7 +70,9 @@ def has_sign(repository: Repository, base: str, sign: str) -> bool:
         return False
 
 
-def read_sets(project: Project, repository: Repository, base: str) -> list[PatchSet]:
+def read_sets(
+    project: Project, repository: Repository, base: str, only: str | None
+) -> list[PatchSet]:
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read(project.patches / "sets.ini", "utf-8-sig")
@@ -78,18 +80,31 @@ def read_sets(project: Project, repository: Repository, base: str) -> list[Patch
     except (configparser.Error, UnicodeError) as error:
         raise ForkError(f"patches/sets.ini: {error}") from error
 
+    if only is not None and only not in parser.sections():
+        raise ForkError(f'there is no set "{only}"; there are: {" ".join(parser.sections())}')
+    needs = {name: parser.get(name, "needs", fallback="").split() for name in parser.sections()}
+    wanted = {only} if only else set(needs)
+    for name in reversed(needs):
+        wanted.update(needs[name] if name in wanted else ())
+
     sets = [PatchSet("series")]
     for patch in read_series(project):
         if section := firsts.pop(patch.name, None):
             sets.append(PatchSet(section.name, section.get("letter")))
-            if "sign" in section and has_sign(repository, base, section["sign"]):
+            lacking = [s.name for s in sets if s.left_out and s.name in needs[section.name]]
+            if section.name not in wanted:
+                sets[-1].left_out = f"the {only} set does not need it"
+            elif "sign" in section and has_sign(repository, base, section["sign"]):
                 sets[-1].left_out = "this tree has its own"
-            elif any(other.left_out and other.name == section.get("needs") for other in sets):
-                sets[-1].left_out = f"it needs our {section['needs']}"
+            elif lacking:
+                sets[-1].left_out = f"it needs our {lacking[0]}"
         subject = (project.patches / patch.name).read_text("utf-8-sig").partition("\n")[0]
         sets[-1].subjects.append(subject.strip())
     if firsts:
         raise ForkError(f"patches/sets.ini: the series has no {', '.join(firsts)}")
+    for each in sets:
+        if each.name == only and each.left_out:
+            raise ForkError(f"the {only} set cannot go there, since {each.left_out}")
     return [each for each in sets if each.subjects]
 
 
@@ -145,11 +160,11 @@ def carry_on(repository: Repository) -> None:
             raise ForkError(f"the rebase in {repository.path} does not go on:\n{said}")
 
 
-def begin(project: Project, repository: Repository) -> None:
+def begin(project: Project, repository: Repository, only: str | None) -> None:
     if repository.git("status", "--porcelain", "--untracked-files=no"):
         raise ForkError(f"{repository.path} has uncommitted changes")
     head = repository.git("rev-parse", "HEAD")
-    sets = read_sets(project, repository, head)
+    sets = read_sets(project, repository, head, only)
 
     with series_repository(project) as series:
         old_base = git(series, "rev-parse", BASE_TAG).decode().strip()
@@ -195,7 +210,9 @@ def write_submissions(
         start, base_name = tip, f"{base_name},\nplus the {sets[number].name} set"
 
 
-def export_onto(project: Project, path: Path, letter: Letter | None) -> None:
+def export_onto(
+    project: Project, path: Path, letter: Letter | None, only: str | None = None
+) -> None:
     """Rebase on the repository's HEAD, or go on with that, and write the files."""
     if not (path / ".git").exists() or not (path / "src").is_dir():
         raise ForkError(f"{path} is not the top of a git checkout of PostgreSQL")
@@ -207,7 +224,7 @@ def export_onto(project: Project, path: Path, letter: Letter | None) -> None:
         if not head_name.exists() or head_name.read_text().strip() != f"refs/heads/{BRANCH}":
             raise ForkError(f"a rebase is in progress in {path}; finish it first")
     elif not repository.git("branch", "--list", BRANCH):
-        begin(project, repository)
+        begin(project, repository, only)
     elif not letter or not repository.git("config", "--default=", BRANCH_BASE):
         raise ForkError(f"{path} already has a branch {BRANCH}")
     carry_on(repository)
@@ -215,7 +232,7 @@ def export_onto(project: Project, path: Path, letter: Letter | None) -> None:
     base = repository.git("config", BRANCH_BASE)
     if repository.git("rev-list", "--max-count=1", f"{BRANCH}..{base}"):
         raise ForkError(f"the rebase of {BRANCH} in {path} was given up; delete that branch")
-    sets = read_sets(project, repository, base)
+    sets = read_sets(project, repository, base, only)
     for each in sets:
         if each.left_out:
             step(f"Left out the {each.name} set, since {each.left_out}")

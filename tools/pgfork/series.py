@@ -33,7 +33,7 @@ def split_patch(text: bytes) -> tuple[bytes, bytes]:
 
 
 def edited_files(project: Project, name: str) -> list[str]:
-    """List the upstream files that a patch edits."""
+    """List the files that a patch edits: upstream's, and ours from earlier patches."""
     text = (project.patches / name).read_bytes()
     diff = split_patch(text)[1]
     if not diff:
@@ -47,13 +47,13 @@ def edited_files(project: Project, name: str) -> list[str]:
     return [entry.split("\t")[2] for entry in listing.decode().split("\0") if entry]
 
 
-def apply_patch(project: Project, name: str, tree: Path) -> None:
+def apply_patch(project: Project, name: str, tree: Path, *options: str) -> None:
     """Apply a patch exactly: git accepts moved lines, but never fuzz."""
     diff = split_patch((project.patches / name).read_bytes())[1]
     if not diff:
         return
     try:
-        git(tree, "apply", "--whitespace=nowarn", stdin=diff)
+        git(tree, "apply", "--whitespace=nowarn", *options, stdin=diff)
     except ForkError as error:
         raise ForkError(f"patches/{name} does not apply without fuzz: {error}") from error
 

@@ -11,6 +11,7 @@ import filecmp
 import json
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from .process import step
@@ -27,21 +28,32 @@ def copy_file(source: Path, target: Path) -> None:
     shutil.copy(source, target)
 
 
-def add_patch(project: Project, patch: Patch, pristine: Path, tree: Path) -> None:
-    """Apply a patch and add its new files.  `tree` need not be complete."""
+def add_patch(
+    project: Project, patch: Patch, later: Sequence[Patch], pristine: Path, tree: Path
+) -> None:
+    """Apply a patch and add its new files.  `tree` need not be complete.
+
+    We keep those files whole, so what later patches add to them is taken out again.
+    """
     for path in edited_files(project, patch.name):
+        if (tree / path).exists():
+            continue
         if not (pristine / path).is_file():
             raise ForkError(
-                f"patches/{patch.name} edits {path}, which is not upstream's; "
-                "new files are listed in patches/series instead"
+                f"patches/{patch.name} edits {path}, which is not upstream's or an earlier "
+                "patch's; new files are listed in patches/series instead"
             )
-        if not (tree / path).exists():
-            copy_file(pristine / path, tree / path)
+        copy_file(pristine / path, tree / path)
     apply_patch(project, patch.name, tree)
+
     for path in patch.new_files:
         if (pristine / path).exists():
             raise ForkError(f"{path} is upstream's file; edits to it belong in a patch")
         copy_file(project.root / path, tree / path)
+    for other in reversed(later):
+        text = (project.patches / other.name).read_bytes()
+        if paths := [path for path in patch.new_files if f"\n+++ b/{path}".encode() in text]:
+            apply_patch(project, other.name, tree, "--reverse", *(f"--include={p}" for p in paths))
 
 
 def write_manifest(tree: Path, pristine: Path, files: set[str]) -> None:
@@ -84,8 +96,8 @@ def prepare(project: Project, stock: bool = False) -> list[str]:
     with project.locked(tree.name), tempfile.TemporaryDirectory(dir=project.work) as scratch:
         staged = Path(scratch) / "staged"
         staged.mkdir()
-        for patch in [*series, Patch(BUILD_PATCH)]:
-            add_patch(project, patch, pristine, staged)
+        for number, patch in enumerate([*series, Patch(BUILD_PATCH)]):
+            add_patch(project, patch, series[number + 1 :], pristine, staged)
 
         before = read_manifest(tree, pristine)
         if before is not None:

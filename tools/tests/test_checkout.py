@@ -60,6 +60,22 @@ class CheckoutAndRefresh(FakeProjectTest):
         self.assertEqual(self.refresh(), ["patches/second.patch", "src/new.c"])
         self.assertIn("+tenth\n", self.read("patches/second.patch"))
 
+    def test_a_later_commit_can_add_to_one_of_our_files(self):
+        self.edit("src/new.c", "new\n", "new\nadded\n")
+        self.commit("Third")
+        self.refresh()
+        self.assertEqual(self.read("src/new.c"), "new\nadded\n")
+        prepare(self.project)
+        self.assertEqual((self.tree / "src/new.c").read_text(), "new\nadded\n")
+
+        checkout(self.project, self.scratch / "again")
+        self.assertEqual(git(self.scratch / "again", "show", "HEAD^:src/new.c"), b"new\n")
+        self.assertEqual(refresh(self.project, self.scratch / "again"), [])
+
+        self.write("src/new.c", "new\nreworded\n")
+        with self.assertRaisesRegex(ForkError, "(?s)third.patch does not apply.*src/new.c"):
+            prepare(self.project)
+
     def test_an_edit_that_no_patch_can_take_is_refused(self):
         self.edit("src/b.c", "line 9\n", "ninth\n")
         with self.assertRaisesRegex(ForkError, "no patch has src/b.c"):

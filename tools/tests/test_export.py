@@ -8,7 +8,7 @@ from pgfork.project import ForkError
 from pgfork.review import apply_series
 from pgfork.upstream import pristine_tree
 
-from .fake_project import LINES, FakeProjectTest
+from .fake_project import LINES, FakeProjectTest, patch
 
 AS_USER = ("-c", "user.name=Test Sender", "-c", "user.email=sender@example.org")
 
@@ -96,9 +96,25 @@ class Export(FakeProjectTest):
         export_onto(self.project, self.their_repository(LINES + "has it\n"), self.letter())
 
         self.assertEqual(os.listdir(self.out), ["new"])
-        cover, patch = sorted((self.out / "new").iterdir())
-        self.assertEqual(patch.name, "0001-Second.patch")
+        cover, second = sorted((self.out / "new").iterdir())
+        self.assertEqual(second.name, "0001-Second.patch")
         self.assertRegex(cover.read_text(), "(?s)Its own subject.*on master: 2")
+
+    def test_only_takes_a_set_and_what_it_needs(self):
+        self.write("patches/third.patch", patch("Third", "src/b.c", 5, "third"))
+        self.write("patches/series", self.read("patches/series") + "third.patch\n")
+        self.write(
+            "patches/sets.ini",
+            "[one]\nfirst = first.patch\n[two]\nfirst = second.patch\n"
+            "[three]\nfirst = third.patch\nneeds = one\n",
+        )
+        repository = self.their_repository(LINES)
+        with self.assertRaisesRegex(ForkError, 'no set "four"; there are: one two three'):
+            export_onto(self.project, repository, self.letter(), "four")
+
+        export_onto(self.project, repository, self.letter(), "three")
+        self.assertEqual(sorted(os.listdir(self.out)), ["one", "three"])
+        self.assertEqual(git(repository, "log", "--format=%s"), b"Third\nFirst\nTheirs\n")
 
     def test_onto_keeps_uncommitted_work(self):
         repository = self.their_repository(LINES)
