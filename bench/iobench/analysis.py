@@ -8,7 +8,7 @@ from statistics import median
 
 from .contenders import CONTROL, OURS
 from .model import BEST_FIXED_POOL, BEST_STOCK, BEST_SYNC, Claim
-from .results import CaseResult, Results, Run
+from .results import CaseResult, LoadResult, Results, Run
 from .stats import MIN_ROUNDS, Ratio, paired_ratio
 
 GROUPS = {BEST_STOCK: r"stock-.*", BEST_FIXED_POOL: r"stock-\d+", BEST_SYNC: r"stock-sync.*"}
@@ -115,6 +115,24 @@ def table(results: Results, case: CaseResult, load: str) -> list[tuple[str, ...]
             )
         )
     return rows
+
+
+def totals(results: Results, scenario: str) -> list[CaseResult]:
+    """Make a case of each total: one round, in which each of its cases takes its median time."""
+    groups: dict[str, list[CaseResult]] = {}
+    for case in results.cases:
+        if case.scenario == scenario and case.runs and case.setup.get("total"):
+            groups.setdefault(case.setup["total"], []).append(case)
+
+    made = []
+    for total, cases in groups.items():
+        made.append(CaseResult(scenario, f"all {len(cases)} {total}", {}, [total], []))
+        for name in results.contenders:
+            if all(runs_of(case, name) for case in cases):
+                seconds = sum(1 / median(by_round(c, c.loads[0], name).values()) for c in cases)
+                load = LoadResult(1, 1 / seconds, 1000 * seconds, 1000 * seconds, [])
+                made[-1].runs.append(Run(name, 0, {total: load}, 0, 0, 0, 0, [], None))
+    return made
 
 
 def heading(case: CaseResult, load: str) -> str:

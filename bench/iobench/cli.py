@@ -214,6 +214,7 @@ def benchmark(args: argparse.Namespace, profile: Profile, scenarios: list[Scenar
             runner = Runner(scratch, profile, results, path)
             if args.targets:
                 runner.on_call |= {contender.name for contender in built_in(Path(), Path())}
+                runner.guests = {contender.name for contender in args.contender}
             runner.admit(contenders)
             print("\n".join(analysis.preamble(replace(results, complete=True))), flush=True)
             runner.run(scenarios, contenders[0].bindir / "pgbench")

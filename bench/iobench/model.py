@@ -134,6 +134,9 @@ class Case:
     timeline: bool = False  # plot one run over time
     probes: str | None = None  # how they are to behave; see oldprobes.c
     rounds: int | None = None  # at least, in a thorough run
+    once: bool = False  # it takes stock so long that only --full has more than one round
+    guests: bool = True  # whether --targets runs it on those from --contender
+    total: str | None = None  # the overview adds up the times of the cases that share this
 
     @property
     def direct_io(self) -> bool:

@@ -46,6 +46,7 @@ def describe(case: Case) -> dict[str, Any]:
     return {
         "cache": case.cache.value,
         "timeline": case.timeline,
+        "total": case.total,
         "blocks": case.dataset.blocks,
         "settings": {**COMMON_SETTINGS, **case.settings, **case.pool_settings},
         "device": [{"second": at, **asdict(device)} for at, device in case.device.items()],
@@ -57,6 +58,7 @@ class Runner:
     def __init__(self, scratch: Scratch, profile: Profile, results: Results, path: Path) -> None:
         # These run only in the cases whose claims name them.
         self.on_call = {ALONE}
+        self.guests: set[str] = set()  # which a case may turn away
         self.store = DataStore(scratch, None)
         self.profile = profile
         self.results = results
@@ -123,11 +125,13 @@ class Runner:
         return [
             contender
             for contender in self.contenders
-            if contender.name not in self.on_call
+            if contender.name not in self.on_call | (set() if case.guests else self.guests)
             or any(analysis.is_meant(contender.name, name) for name in named)
         ]
 
     def _rounds(self, case: Case) -> int:
+        if case.once and self.profile.name != "full":
+            return 1
         # A timeline is long, and is there to be plotted.
         if case.timeline:
             return min(self.profile.rounds, self.profile.choose(1, 3))

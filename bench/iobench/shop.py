@@ -116,7 +116,7 @@ def dataset(profile: Profile) -> Dataset:
     return recorded(Dataset(TABLES.format(**rows), blocks), list(QUERIES.values()))
 
 
-def at_random(name: str, query: str, rows: int, clients: int) -> Load:
+def at_random(name: str, query: str, rows: int | str, clients: int) -> Load:
     """Repeat a query of so many rows, with {} for where among the purchases it begins."""
     script = (
         "\\set start random(1, 900000)\n"

@@ -63,17 +63,18 @@ def overview(results: Results) -> str:
     host = results.host
     about = (
         f"The fork's throughput as a ratio to {named}; above 1 is a win. "
-        "Medians of n paired rounds; ~ marks a difference within the noise. "
+        "Medians of n paired rounds; ~ marks a difference within the noise, and ms is the "
+        "fork's time for a transaction. "
         + "; ".join(f"{key.replace('_', ' ')}: {host[key]}" for key in OVERVIEW_HOST if key in host)
         + "."
     )
-    width = MAIL_WIDTH - 3 - 8 * len(rivals)
+    width = MAIL_WIDTH - 9 - 8 * len(rivals)
     lines = [textwrap.fill(about, MAIL_WIDTH), ""]
-    lines.append(f"{'n':>{width + 3}}" + "".join(f"{name[:7]:>8}" for name in rivals))
+    lines.append(f"{'ms':>{width + 6}}  n" + "".join(f"{name[:7]:>8}" for name in rivals))
     for scenario in results.scenarios:
         cases = [case for case in results.cases if case.scenario == scenario and case.runs]
         lines += [scenario] if cases else []
-        for case in cases:
+        for case in cases + analysis.totals(results, scenario):
             several = len(case.loads) > 1
             lines += [f" {case.name}"] if several else []
             for load in case.loads:
@@ -88,7 +89,9 @@ def overview(results: Results) -> str:
                 if len(label) > width:
                     lines.append(label)
                     label = ""
-                lines.append(f"{label:<{width}}{len(analysis.runs_of(case, OURS)):>3}{cells}")
+                runs = analysis.runs_of(case, OURS)
+                taken = analysis.median_if_known([run.loads[load].p50_ms for run in runs])
+                lines.append(f"{label:<{width}}{taken:>6}{len(runs):>3}{cells}")
     return "\n".join(lines) + "\n"
 
 

@@ -33,17 +33,21 @@ def cases(profile: Profile) -> Iterator[Case]:
         yield cold(slow, shop.QUERIES[name].load, BEST_STOCK, 10, direct=True)
     yield cold(own_disk, shop.QUERIES["range"].load, BEST_STOCK, 2)
 
-    pages = shop.at_random("pages", shop.BY_TIME.format("{}", 100), 100, 32)
+    # One client in eight wants a range, and the others a page.
+    rows = "(CASE WHEN :client_id % 8 = 0 THEN 3000 ELSE 100 END)"
+    mixed = shop.at_random("pages and ranges", shop.BY_TIME.format("{}", rows), rows, 32)
     yield Case(
         "32 clients, 4 channels",
         slow,
         Cache.COLD,
-        [replace(pages, transactions=3)],
+        [replace(mixed, transactions=1)],
         device={0: Device(1000, 4)},
         claims=[Claim("fork", BEST_STOCK, 0.95)],
     )
 
     points = shop.at_random("point reads", "SELECT name FROM customer WHERE id = 1 + {} / 3", 1, 4)
+    yield cold(slow, replace(points, transactions=100), BEST_STOCK, 0.97)
+
     scans = shop.at_random("scans", shop.BY_TIME.format("{}", 1000), 1000, 1)
     yield Case(
         "point reads beside a scan, 8 channels",

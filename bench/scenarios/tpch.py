@@ -1,4 +1,4 @@
-"""Queries derived from TPC-H, cold, at scale 0.5.  Stock needs six minutes for a round.
+"""Queries derived from TPC-H, at scale 0.5.  Stock needs five minutes for a cold round.
 
 DuckDB generates the data and the queries.  These are not TPC-H results, and cannot be
 compared with published ones.
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from iobench.model import Case, Dataset, Profile
+from iobench.model import Cache, Case, Claim, Dataset, Profile
 from iobench.statements import Query, cold, recorded
 from pgfork.process import capture
 from pgfork.project import Project
@@ -55,9 +55,25 @@ def cases(profile: Profile) -> Iterator[Case]:
     slow = replace(own_disk, emulated=True, generator=generate_on_emulated_device)
 
     for number in profile.choose([19], list(queries)):
-        yield cold(slow, queries[number].load, "stock-3", 10 if number in PROBING else 0.95)
-
-    for number in queries if profile.name == "full" else ():
         probing = number in PROBING
-        yield cold(slow, queries[number].load, "stock-3", 5 if probing else 0.95, direct=True)
-        yield cold(own_disk, queries[number].load, "stock-3", 1.5 if probing else 0.95)
+        case = cold(slow, queries[number].load, "stock-3", 10 if probing else 0.95)
+        yield replace(case, once=probing and number != 19, total="queries")
+
+    for number, query in queries.items() if profile.choose(False, True) else ():
+        probing = number in PROBING
+        warm = Case(
+            f"{query.name}, warm",
+            own_disk,
+            Cache.SHARED_BUFFERS,
+            [query.load],
+            settings={"shared_buffers": str(BLOCKS * 3 // 2)},
+            claims=[Claim("fork", "stock-3", 0.95)],
+        )
+        for total, case in {
+            "with direct I/O": cold(
+                slow, query.load, "stock-3", 5 if probing else 0.95, direct=True
+            ),
+            "on the own disk": cold(own_disk, query.load, "stock-3", 1.5 if probing else 0.95),
+            "warm": warm,
+        }.items():
+            yield replace(case, once=True, guests=False, total=total)

@@ -41,6 +41,15 @@ class Verdicts(unittest.TestCase):
         self.assertRegex(self.judge("fork", "stock-32", 1), "^NOT RUN")
         self.assertRegex(self.judge("fork", "stock-sync", 1, rounds=1), "^UNDECIDED")
 
+    def test_a_total_adds_times_rather_than_ratios(self):
+        results = known_results(1)
+        results.cases += known_results(1).cases
+        results.cases[1].runs[0].loads["scans"].per_second = 25
+        for case in results.cases:
+            case.setup["total"] = "queries"
+        # 10 + 40 ms, against 20 + 20 and 8 + 8.
+        self.assertRegex(text.overview(results), r"all 2 queries +50 +1 +~0.80 +~0.32")
+
     def test_a_claim_on_every_round_fails_on_one(self):
         results = known_results()
         case = results.cases[0]
@@ -87,7 +96,7 @@ class Verdicts(unittest.TestCase):
 
     def test_the_overview_has_a_column_for_each_rival(self):
         overview = text.overview(known_results())
-        self.assertRegex(overview, r"default +sync +best\nscenario\n case +6 +2.00 +0.80 +0.80\n")
+        self.assertRegex(overview, r"default +sync +best\nscenario\n case +1 +6 +2.00 +0.80 +0.80\n")
         self.assertIn("~0.80", text.overview(known_results(rounds=2)))
 
 
@@ -144,7 +153,7 @@ class Headlines(unittest.TestCase):
         )
         self.assertGreater(len(rows), 5)
         for case, *claimed in rows:
-            cells = re.search(rf"(?m)^ {re.escape(case)} +\d+ (.*)", table)[1].split()
+            cells = re.search(rf"(?m)^ {re.escape(case)}\s+[\d.]+ +\d+ (.*)", table)[1].split()
             measured = [cell.lstrip("~") for cell in (cells[0], cells[-1])]
             for theirs, ours in zip(claimed, measured):
                 if theirs:

@@ -7,6 +7,7 @@ we do uses meson and has it.
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ AIO = "src/backend/storage/aio"
 TEST_AIO = "src/test/modules/test_aio"
 TEST_POOL = "src/test/modules/test_io_pool"
 TEST_READ_PATH = "src/test/modules/test_read_path"
+MODULE = re.compile(r"(src/test/modules|contrib)/\w+/")
 
 NO_LINUX = """
 #include "postgres.h"
@@ -63,6 +65,7 @@ class Review:
     def __init__(self, scratch: Scratch, tree: Path) -> None:
         self.scratch = scratch
         self.tree = tree
+        self.in_parallel = f"PROVE_FLAGS=-j{2 * (os.cpu_count() or 1)}"
 
     def run(self, *command: str | Path) -> str:
         as_builder: Command = unprivileged(self.scratch.path, command)
@@ -101,13 +104,14 @@ class Review:
         if any(path.endswith(".sgml") for path in files):
             self.make("-C", "doc/src/sgml", "check")
 
-        modules = {TEST_AIO}
-        for parts in (Path(path).parts for path in files):
-            for home in (("src", "test", "modules"), ("contrib",)):
-                if parts[: len(home)] == home and len(parts) > len(home) + 1:
-                    modules.add("/".join(parts[: len(home) + 1]))
-        for module in sorted(modules):
-            self.make("-C", module, "check")
+        # Code that nothing of upstream's calls yet cannot change what test_aio sees.
+        edited = self.git("diff", "--name-only", "--diff-filter=M", "HEAD^")
+        if any(path.startswith("src/backend/storage/") and path.endswith(".c") for path in edited):
+            self.make("-C", TEST_AIO, "check", self.in_parallel)
+        for module in sorted({found[0] for path in files if (found := MODULE.match(path))}):
+            own = [path.removeprefix(module) for path in files if path.startswith(f"{module}t/0")]
+            chosen = [f"PROVE_TESTS={' '.join(own)}"] if own else []
+            self.make("-C", module, "check", self.in_parallel, *chosen)
 
     def check_without_linux_calls(self) -> None:
         step("Checking: without the calls that only Linux has")

@@ -28,6 +28,12 @@
 /* Linux's default read-ahead.  It may cut a longer hint, or never fetch a longer gap. */
 #define PGAIO_READ_AHEAD_BLOCKS (128 * 1024 / BLCKSZ)
 
+/*
+ * Copying and verifying this much takes about as long as waking a process, so
+ * from here on a worker on an idle CPU saves the scan time.
+ */
+#define PGAIO_LARGE_READ_BLOCKS (64 * 1024 / BLCKSZ)
+
 /* What the settings, the system and the device allow just now. */
 typedef struct PgAioRouteOptions
 {
@@ -54,6 +60,8 @@ typedef struct PgAioChoice
 	bool		hint;			/* unless a probe completes it */
 	bool		sequential;		/* it is left to the kernel's read-ahead */
 	int16		gap;			/* blocks before it to read and throw away */
+	int16		beyond;			/* blocks after it that should have been
+								 * hinted */
 } PgAioChoice;
 
 /* Staying away from something that has failed, for longer each time. */
@@ -69,10 +77,13 @@ typedef struct PgAioRoute
 	bool		sequential;		/* the scan has promised to be */
 
 	BlockNumber next_blocknum;
-	int			run_blocks;		/* read without a gap */
+	int			run_blocks;		/* read in sequence */
 	int			lead_blocks;	/* more read than skipped */
 	int			reads_since_miss;
 	bool		reading_gaps;
+
+	int			outrun_reads;	/* for which read-ahead counts as too short */
+	int			spare_depth;	/* that it has no pins for */
 
 	PgAioBackoff probe;
 	PgAioBackoff offload;

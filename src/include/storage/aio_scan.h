@@ -33,6 +33,8 @@ typedef struct PgAioScan
 	double		share;
 	int64		blocked_ns;		/* in all */
 	int64		waiting_since_ns;
+	BlockNumber hinted_to;		/* beyond its reads */
+	BlockNumber file_blocks;	/* or 0 until that matters */
 } PgAioScan;
 
 /* What it keeps beside each ReadBuffersOperation in flight. */

@@ -173,12 +173,12 @@ lookahead_account_clear(LookaheadAccount *account)
 	account->reads = account->uncertain_reads = account->blocks = 0;
 }
 
-/* How much is ahead, with so many more reads planned, as a part of what may be? */
+/* How much is ahead, with so many more reads and guesses planned, as a part of what may be? */
 double
-lookahead_account_fullness(const LookaheadAccount *account, int planned, int depth)
+lookahead_account_fullness(const LookaheadAccount *account, int planned, int planned_guesses, int depth)
 {
 	double		reads = (double) (account->reads + planned) / (LEAD_FACTOR * depth);
-	double		guesses = (account->uncertain_reads + planned) / (LEAD_FACTOR * Max(account->proven, 1.0));
+	double		guesses = (account->uncertain_reads + planned_guesses) / (LEAD_FACTOR * Max(account->proven, 1.0));
 	double		blocks = (double) account->blocks * BUFFERS_DIVISOR / NBuffers;
 
 	return Max(Max(reads, guesses), blocks);

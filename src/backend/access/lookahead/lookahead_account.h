@@ -47,6 +47,6 @@ extern void lookahead_account_read(MemoryContext context, const LookaheadClaim *
 extern void lookahead_account_settle(LookaheadAccount *account, int64 position,
 									 int64 latency_ns, bool contended);
 extern void lookahead_account_clear(LookaheadAccount *account);
-extern double lookahead_account_fullness(const LookaheadAccount *account, int planned, int depth);
+extern double lookahead_account_fullness(const LookaheadAccount *account, int planned, int planned_guesses, int depth);
 
 #endif							/* LOOKAHEAD_ACCOUNT_H */

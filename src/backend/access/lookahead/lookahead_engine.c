@@ -46,8 +46,11 @@
 /* Rows are handed in until this many tasks are ready to run. */
 #define ENOUGH_READY 16
 
-/* Towards a known limit, the lead is at most this many times the rows so far. */
-#define LIMITED_GROWTH 2
+/*
+ * Towards a known limit, the lead is at most this many times the rows so far.  Any
+ * one of them might be joined to all the rows that are wanted.
+ */
+#define LIMITED_GROWTH 4
 
 Lookahead *
 lookahead_create(MemoryContext parent)
@@ -124,6 +127,7 @@ end_task(LookaheadTask *task)
 	set_ready(task, false);
 	dlist_delete(&task->member);
 	task->source->ntasks--;
+	task->source->nguesses -= task->is_guess;
 	if (task->end)
 		task->end(task);
 	pfree(task);
@@ -232,7 +236,7 @@ lookahead_rows_wanted(LookaheadSource *source)
 static double
 fullness(const LookaheadSource *source)
 {
-	return lookahead_account_fullness(&source->account, source->ntasks, source->engine->fetcher.depth);
+	return lookahead_account_fullness(&source->account, source->ntasks, source->nguesses, source->engine->fetcher.depth);
 }
 
 static void
@@ -293,6 +297,8 @@ lookahead_add_task(LookaheadTask *parent, Size size, LookaheadStatus (*run) (Loo
 	dlist_push_tail(&source->ready, &task->node);
 	set_ready(task, true);
 	source->ntasks++;
+	task->is_guess = !task->claim.certain;
+	source->nguesses += task->is_guess;
 	source->engine->calls_to_skip = 0;
 	return task;
 }
@@ -303,7 +309,7 @@ lookahead_name(LookaheadTask *task, Relation rel, BlockNumber blocknum)
 {
 	LookaheadFetcher *fetcher = &task->source->engine->fetcher;
 
-	if (lookahead_account_fullness(&task->source->account, 0, fetcher->depth) >= TASK_FULLNESS)
+	if (lookahead_account_fullness(&task->source->account, 0, 0, fetcher->depth) >= TASK_FULLNESS)
 		return LOOKAHEAD_NO_ROOM;
 
 	return lookahead_fetch(fetcher, &task->claim, rel, blocknum);

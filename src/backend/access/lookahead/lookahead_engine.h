@@ -12,8 +12,8 @@
 #ifndef LOOKAHEAD_ENGINE_H
 #define LOOKAHEAD_ENGINE_H
 
-#include "access/lookahead.h"
 #include "lookahead_fetch.h"
+#include "lookahead_settings.h"
 #include "storage/bufpage.h"
 
 typedef struct LookaheadSource LookaheadSource;
@@ -47,6 +47,7 @@ struct LookaheadTask
 	dlist_node	node;			/* in "ready", or waiting for a read */
 	dlist_node	member;			/* in "tasks" */
 	bool		is_ready;
+	bool		is_guess;		/* as it was made */
 };
 
 /* Rows that the statement will take one by one, numbered by their positions. */
@@ -80,6 +81,7 @@ struct LookaheadSource
 	dlist_head	tasks;
 	dlist_head	ready;
 	int			ntasks;
+	int			nguesses;
 	int			nready;
 	LookaheadTask self;			/* for what "advance" fetches */
 };
@@ -98,13 +100,6 @@ typedef struct Lookahead
 	LookaheadFetcher fetcher;
 } Lookahead;
 
-/* lookahead_settings.c */
-extern bool lookahead_begin_call(int kinds);
-extern int64 lookahead_waited_for(Relation rel, uint64 since);
-extern bool lookahead_can_read(Relation rel);
-extern bool lookahead_can_call(Oid function);
-
-/* lookahead_engine.c */
 extern Lookahead *lookahead_create(MemoryContext parent);
 extern void lookahead_run(Lookahead *engine);
 extern void lookahead_stop(Lookahead *engine);

@@ -3,10 +3,10 @@
  * lookahead_fetch.c
  *	  Getting named blocks from the device, without waiting.
  *
- * A block is hinted, and a probe of one byte tells when it has come.  Under direct
- * IO, or without probes, it is read into shared buffers by the IO method.  Either
- * way the process holds nothing meanwhile, neither a pin nor a result, so it can
- * abandon its reads at any moment.
+ * A block is hinted, and a probe tells when it has come.  Under direct IO, or
+ * without probes, it is read into shared buffers by the IO method, and so is a long
+ * run while a CPU is idle.  Either way the process holds nothing meanwhile, neither
+ * a pin nor a result, so it can abandon its reads at any moment.
  *
  * No more reads are in flight than the device gives one scan.
  *
@@ -21,6 +21,7 @@
 
 #include "lookahead_fetch.h"
 #include "storage/aio.h"
+#include "storage/aio_cpu.h"
 #include "storage/aio_probe.h"
 #include "storage/aio_reads.h"
 #include "storage/aio_scan.h"
@@ -164,11 +165,30 @@ hint_finds_cached(LookaheadFetcher *fetcher, LookaheadRead *read)
 		.nblocks = read->nblocks,
 	};
 
+	/*
+	 * The kernel reads ahead of a missed probe, as it would of the
+	 * statement's own read, but never ahead of a hint.  So the probe goes
+	 * first, unless it would split a longer read in two.
+	 */
+	bool		probe_first = fetcher->probes && read->nblocks == 1;
+
+	if (probe_first && probe(fetcher, read->rel, read->blocknum) == PGAIO_PROBE_HIT)
+		return true;
+
 	pgaio_give_hint(&operation, read->started_ns);
 	if (!fetcher->probes)
 		return !pgaio_has_read_storage();
 
-	return probe(fetcher, read->rel, read->blocknum + read->nblocks - 1) == PGAIO_PROBE_HIT;
+	return !probe_first && probe(fetcher, read->rel, read->blocknum + read->nblocks - 1) == PGAIO_PROBE_HIT;
+}
+
+/* Would a worker save the statement time, by copying and verifying this read? */
+static bool
+is_worth_a_worker(LookaheadFetcher *fetcher, LookaheadRead *read)
+{
+	return read->nblocks >= PGAIO_LARGE_READ_BLOCKS && io_method == IOMETHOD_WORKER &&
+		fetcher->pinned + read->nblocks <= GetQuietReadLimit() &&
+		!pgaio_device_advice(fetcher->device).behind_slower && pgaio_cpu_is_spare();
 }
 
 /* Start the read that is being put together.  Returns whether it is over already. */
@@ -177,6 +197,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 {
 	LookaheadRead *read = nth_read(fetcher, fetcher->in_flight);
 	bool		from_device = fetcher->hints || (io_direct_flags & IO_DIRECT_DATA);
+	bool		into_buffers;
 
 	if (!fetcher->gathering)
 		return false;
@@ -190,7 +211,8 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	}
 
 	/* Without probes, only a real read shows when the blocks have come. */
-	while (!fetcher->probes && read->pinned < read->nblocks && GetQuietReadLimit() > 0)
+	into_buffers = !fetcher->probes || is_worth_a_worker(fetcher, read);
+	while (into_buffers && read->pinned < read->nblocks && GetQuietReadLimit() > 0)
 	{
 		int			started = StartQuietRead(read->rel, read->blocknum + read->pinned,
 											 read->nblocks - read->pinned, false);

@@ -20,6 +20,7 @@
 #include "catalog/pg_am_d.h"
 #include "lookahead_index.h"
 #include "lookahead_join.h"
+#include "lookahead_plan.h"
 #include "utils/memutils.h"
 
 typedef struct LookaheadScan
@@ -139,7 +140,7 @@ take_waits(LookaheadScan *state, IndexScanDesc scan)
 	/* The next scan like this one might be foreseen. */
 	if (state->node != NULL)
 		lookahead_scan_waited(state->node, !state->has_waited, waited_ns);
-	else if (state->table != NULL && IsToastRelation(state->table))
+	if (state->node == NULL && state->table != NULL && IsToastRelation(state->table))
 		lookahead_toast_waited(scan, waited_ns);
 	state->has_waited = true;
 

@@ -18,7 +18,7 @@
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type_d.h"
-#include "lookahead_engine.h"
+#include "lookahead_settings.h"
 #include "miscadmin.h"
 #include "storage/aio.h"
 #include "storage/aio_scan.h"

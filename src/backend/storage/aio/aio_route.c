@@ -9,6 +9,9 @@
  * it is scattered, and by its own read-ahead if it is sequential.  Workers take
  * what is left.  README.route.md has the table.
  *
+ * On a slow device a sequential scan outruns that read-ahead, and may have too few
+ * pins to make up for it.  It then hints beyond the reads that it has started.
+ *
  * On a fast device, giving hints can be what takes a scan's time.  It keeps a
  * balance of that time against its waits for the device.  While hints are the
  * greater cost it gives them in bursts, since a request to an idle device has to
@@ -33,12 +36,6 @@
 
 #include "storage/aio_route.h"
 
-/*
- * Copying and verifying this much takes about as long as waking a process, so
- * from here on a worker on an idle CPU saves the scan time.
- */
-#define LARGE_READ_BLOCKS (64 * 1024 / BLCKSZ)
-
 /* A worker that takes this long is not just copying, or has others to serve. */
 #define SLOW_WORKER_US 1000
 
@@ -57,6 +54,15 @@
  * long after a miss.  That spans several windows of the longest read-ahead.
  */
 #define MEMORY_READS 1024
+
+/*
+ * Nobody sees how long a hint beyond takes, so the device's model cannot stop those
+ * from making a queue.  They go no deeper than its floor.
+ */
+#define MAX_BEYOND_DEPTH 16
+
+/* A run may end at any block, so they also stay within this part of its length. */
+#define BEYOND_DIVISOR 4
 
 /* A failure is followed by this many reads without a retry, doubling to a limit. */
 #define PROBE_BACKOFF_READS 8
@@ -135,8 +141,10 @@ pgaio_route_choose(const PgAioRoute *route, const PgAioRouteOptions *options,
 	}
 
 	choice.hint = options->hints && !choice.sequential;
+	if (options->hints && choice.sequential && route->outrun_reads > 0)
+		choice.beyond = Min(route->spare_depth * PGAIO_READ_AHEAD_BLOCKS, route->run_blocks / BEYOND_DIVISOR);
 
-	if (may_probe && choice.sequential && nblocks >= LARGE_READ_BLOCKS &&
+	if (may_probe && choice.sequential && nblocks >= PGAIO_LARGE_READ_BLOCKS &&
 		options->spare_cpu && !options->avoid_workers && is_due(&route->offload))
 		choice.way = PGAIO_WAY_OFFLOAD;
 	else if (may_probe && (choice.sequential || is_due(&route->probe)))
@@ -158,9 +166,10 @@ pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
 	int64		lead = gap >= 0 ? Max(route->lead_blocks - gap, 0) : 0;
 
 	route->reading_gaps = choice.sequential && !is_sequential(route, gap);
-	route->run_blocks = Min((gap == 0 ? route->run_blocks : 0) + nblocks, PATTERN_BLOCKS);
+	route->run_blocks = Min((gap == 0 || route->sequential ? route->run_blocks : 0) + nblocks, PG_INT16_MAX);
 	route->lead_blocks = Min(lead + nblocks, MAX_LEAD_BLOCKS);
 	route->next_blocknum = blocknum + nblocks;
+	route->outrun_reads = Max(route->outrun_reads - 1, 0);
 
 	count_down(&route->probe);
 	count_down(&route->offload);
@@ -210,6 +219,8 @@ pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, do
 	route->latency_us = latency_us;
 	route->balance_us -= blocked_us;
 
+	if (choice.sequential && choice.way != PGAIO_WAY_OFFLOAD)
+		route->outrun_reads = MEMORY_READS;
 	if (route->reading_gaps && !hints_are_the_cost(route))
 		back_off(&route->gaps, MEMORY_READS);
 	if (choice.way == PGAIO_WAY_OFFLOAD && blocked_us >= SLOW_WORKER_US)
@@ -223,6 +234,8 @@ pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, do
 int
 pgaio_route_depth(PgAioRoute *route, const PgAioRouteOptions *options, double share, int in_flight)
 {
+	route->spare_depth = Max((int) Min(share, MAX_BEYOND_DEPTH) - in_flight - 1, 0);
+
 	if (options->bursts && hints_are_the_cost(route) && !route->reading_gaps &&
 		route->held_back < in_flight / BURST_DIVISOR)
 	{

@@ -156,25 +156,28 @@ pgaio_probe(PgAioHandle *ioh)
 	return true;
 }
 
-/* Is a block in the page cache?  Its last byte is all that this copies. */
+/*
+ * Is a block in the page cache?  This asks for all of it, so that if a miss starts
+ * a read, that is the one which an ordinary read would have.
+ */
 PgAioProbeOutcome
 pgaio_probe_block(SMgrRelation smgr, BlockNumber blocknum)
 {
 	ReadBuffersOperation probe = {.smgr = smgr,.blocknum = blocknum};
 	int32	   *result = &probe.io_return.result.result;
-	char		byte;
-	struct iovec iov = {.iov_base = &byte,.iov_len = 1};
+	PGAlignedBlock sink;
+	struct iovec iov = {.iov_base = sink.data,.iov_len = BLCKSZ};
 	uint32		offset;
 	int			fd;
 
 	/* An interrupt could close the descriptor. */
 	HOLD_INTERRUPTS();
 	fd = mdfd(smgr, MAIN_FORKNUM, blocknum, &offset);
-	*result = read_if_cached(fd, &iov, 1, (off_t) offset + BLCKSZ - 1, WAIT_EVENT_DATA_FILE_PREFETCH);
+	*result = read_if_cached(fd, &iov, 1, offset, WAIT_EVENT_DATA_FILE_PREFETCH);
 	RESUME_INTERRUPTS();
 	INJECTION_POINT("aio-after-block-probe", &probe);
 
-	if (*result == 1)
+	if (*result == BLCKSZ)
 		return PGAIO_PROBE_HIT;
 	return is_refusal(*result) ? PGAIO_PROBE_REFUSED : PGAIO_PROBE_MISS;
 }

@@ -140,6 +140,29 @@ pgaio_give_hint(ReadBuffersOperation *operation, int64 start_ns)
 	return hint_ns;
 }
 
+/* Hint what follows a read, in whole windows, as far as that has not been done. */
+static void
+hint_beyond(PgAioScan *scan, ReadBuffersOperation *operation, int nblocks, int beyond)
+{
+	ReadBuffersOperation window = *operation;
+	BlockNumber next = operation->blocknum + nblocks;
+
+	if (scan->file_blocks == 0)
+		scan->file_blocks = smgrnblocks(operation->smgr, operation->forknum);
+
+	/* A scan may wrap around, or skip what is another process's. */
+	if (scan->hinted_to < next || scan->hinted_to - next > 2 * beyond)
+		scan->hinted_to = next;
+
+	while (scan->hinted_to < scan->file_blocks && scan->hinted_to - next + PGAIO_READ_AHEAD_BLOCKS <= beyond)
+	{
+		window.blocknum = scan->hinted_to;
+		window.nblocks = Min(PGAIO_READ_AHEAD_BLOCKS, scan->file_blocks - scan->hinted_to);
+		pgaio_give_hint(&window, pgaio_device_clock_ns());
+		scan->hinted_to += window.nblocks;
+	}
+}
+
 /*
  * Send a read on its way, for which StartReadBuffers() has returned true with
  * READ_BUFFERS_DEFER.  *nblocks and the result are as for that function.
@@ -185,6 +208,8 @@ pgaio_scan_start(PgAioScan *scan, PgAioScanRead *read, ReadBuffersOperation *ope
 	}
 	if (outcome != PGAIO_PROBE_HIT)
 		pgaio_reads_note_look_ahead();
+	if (read->choice.beyond > 0)
+		hint_beyond(scan, operation, *nblocks, read->choice.beyond);
 
 	pgaio_route_started(&scan->route, read->choice, operation->blocknum, *nblocks,
 						outcome == PGAIO_PROBE_MISS, (double) hint_ns / NS_PER_US);

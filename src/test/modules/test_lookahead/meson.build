@@ -17,6 +17,8 @@ tests += {
       't/006_damage.pl',
       't/007_resources.pl',
       't/008_writes.pl',
+      't/009_join_depth.pl',
+      't/010_write_depth.pl',
     ],
   },
 }

@@ -40,6 +40,9 @@ PG_MODULE_MAGIC;
 #define MAX_DEPTH 1024
 #define MAX_BOOKINGS 65536
 
+/* In place of a booking, until the device is next set */
+#define WAS_READ (-1)
+
 #define READ_POINT "aio-process-completion-before-shared"
 #define PROBE_POINT "aio-after-probe"
 #define BLOCK_PROBE_POINT "aio-after-block-probe"
@@ -183,7 +186,7 @@ book(const RelFileLocator *file, BlockNumber block, int64 now_ns)
 	int64	   *booking = booking_of(file, block);
 	int64	   *channel = &disk->free_at_ns[disk->requests % disk->channels];
 
-	if (*booking != 0)
+	if (*booking > 0)
 		return *booking;
 
 	while (disk->ended < disk->requests && disk->ends_ns[disk->ended % MAX_DEPTH] <= now_ns)
@@ -242,7 +245,7 @@ result_of_probe(const RelFileLocator *file, BlockNumber block)
 	if (!is_users(file))
 		return TRUE_RESULT;
 	if (device->probe_result == TRUE_RESULT &&
-		(device->stalled || (is_slow(file) && (over_ns == 0 || over_ns > clock_ns()))))
+		(device->stalled || (is_slow(file) && (over_ns <= 0 || over_ns > clock_ns()))))
 		return -EAGAIN;
 	return device->probe_result;
 }
@@ -257,7 +260,7 @@ test_device_probe(const char *name, const void *private_data, void *arg)
 		ioh->result = falsify(ioh, result);
 }
 
-/* A block that has been read since its hint has no booking, and has come too. */
+/* Look-ahead may ask after a block that the statement has read meanwhile. */
 void
 test_device_block_probe(const char *name, const void *private_data, void *arg)
 {
@@ -265,7 +268,7 @@ test_device_block_probe(const char *name, const void *private_data, void *arg)
 	RelFileLocator *file = &probe->smgr->smgr_rlocator.locator;
 	int			result = result_of_probe(file, probe->blocknum);
 
-	if (result < 0 && (result != -EAGAIN || *booking_of(file, probe->blocknum) != 0))
+	if (result < 0 && (result != -EAGAIN || *booking_of(file, probe->blocknum) != WAS_READ))
 		probe->io_return.result.result = result;
 }
 
@@ -296,7 +299,7 @@ test_device_read(const char *name, const void *private_data, void *arg)
 		device->worker_blocks += ioh->target_data.smgr.nblocks;
 	if (is_slow(file))
 		over_ns = book(file, block, over_ns);
-	*booking_of(file, block) = 0;
+	*booking_of(file, block) = WAS_READ;
 	SpinLockRelease(&device->mutex);
 
 	while ((left_ns = over_ns - clock_ns()) > 0)
@@ -326,6 +329,8 @@ set_device(PG_FUNCTION_ARGS)
 		elog(ERROR, "channels must be from 1 to %d", MAX_CHANNELS);
 
 	SpinLockAcquire(&device->mutex);
+	for (int i = 0; i < MAX_BOOKINGS; i++)
+		device->bookings[i] = Max(device->bookings[i], 0);
 	disk = &device->disks[OidIsValid(tablespace)];
 	disk->latency_ns = PG_GETARG_INT32(0) * NS_PER_MS;
 	disk->channels = channels;

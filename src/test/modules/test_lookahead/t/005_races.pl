@@ -11,7 +11,8 @@ use lib $FindBin::RealBin;
 use LookaheadTest;
 use Test::More;
 
-my $primary = LookaheadTest->launch_with_device('primary', "wal_level = replica\nmax_wal_senders = 2\nhot_standby_feedback = on\nfsync = off");
+my $primary = LookaheadTest->launch_with_device('primary',
+	"wal_level = replica\nmax_wal_senders = 2\nhot_standby_feedback = on\nwal_receiver_status_interval = 1\nfsync = off");
 my $standby = $primary->launch_standby;
 
 # Of 20,000 keys, the middle and the end are dead before the scan begins.
@@ -39,8 +40,14 @@ foreach my $node ($primary, $standby)
 			my $query = "SELECT t.n, length(u.body) FROM t LEFT JOIN t u USING (k) ORDER BY t.k $order";
 			my $plan = "$LookaheadTest::loops SET enable_sort = off; SET enable_seqscan = off;";
 
+			# Replaying a truncation would cancel the query.
 			$primary->sql($setup);
+			$primary->sql('ALTER TABLE t SET (vacuum_truncate = off)') if $node == $standby;
 			$primary->wait_for_replay_catchup($standby);
+
+			# Otherwise the standby would keep the dead rows from being removed.
+			$primary->poll_query_until('postgres', 'SELECT age(backend_xmin) = 0 FROM pg_stat_replication')
+			  or die 'no feedback from the standby';
 
 			my $expected = $node->sql("$LookaheadTest::off SELECT n, length(body) FROM t ORDER BY n + 0 $order");
 			my $session = $node->background_psql('postgres');

@@ -69,6 +69,21 @@ EOF
 is($stats->{hints_seen}, 8 + 2, 'a long read is hinted in parts');
 
 $node->configure(io_combine_limit => 16);
+
+# Below 8 blocks, no read goes to a worker just because a CPU is idle.
+my $sequential = "SET io_combine_limit = 4; SELECT FROM pg_buffercache_evict_relation('scattered'); SELECT FROM scattered";
+is($node->stats_for($sequential)->{hints_seen}, 0, 'a cached sequential scan gives no hints');
+$node->sql('SELECT set_device(1, 64)');
+is($node->stats_for("SET effective_io_concurrency = 1; $sequential LIMIT 200")->{hints_seen},
+	0, 'nor does a slow one that uses all of its depth');
+$node->append_conf('postgresql.conf', 'shared_buffers = 4MB');
+$node->restart;
+$node->sql('SELECT set_device(1, 64)');
+cmp_ok($node->stats_for("$sequential LIMIT 800")->{hints_seen}, '>', 30, 'one that is short of pins hints beyond them');
+is($node->stats_for("$sequential LIMIT 40")->{hints_seen}, 0, '... but not in its first blocks');
+$node->append_conf('postgresql.conf', 'shared_buffers = 128MB');
+$node->restart;
+
 $node->sql("SELECT injection_points_attach('aio-cpu-is-spare', 'notice')");
 cmp_ok($node->stats_for($node->scan_sql('t1'))->{worker_blocks},
 	'>=', 8, 'large cached reads go to workers while a CPU is spare');

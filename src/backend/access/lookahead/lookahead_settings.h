@@ -1,0 +1,22 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead_settings.h
+ *	  When and where to look ahead at all.
+ *
+ * Copyright (c) 2026, PostgreSQL Global Development Group
+ *
+ * src/backend/access/lookahead/lookahead_settings.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef LOOKAHEAD_SETTINGS_H
+#define LOOKAHEAD_SETTINGS_H
+
+#include "access/lookahead.h"
+
+extern bool lookahead_begin_call(int kinds);
+extern int64 lookahead_waited_for(Relation rel, uint64 since);
+extern bool lookahead_can_read(Relation rel);
+extern bool lookahead_can_call(Oid function);
+
+#endif							/* LOOKAHEAD_SETTINGS_H */

@@ -1,0 +1,64 @@
+# Copyright (c) 2026, PostgreSQL Global Development Group
+
+# What a slow device sees of joins, with default settings.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use DepthTest;
+use Test::More;
+
+my $node = DepthTest->launch_with_tables(<<'END');
+CREATE TABLE narrow AS SELECT generate_series(1, 100) n;
+CREATE TABLE daily (day int, n int, pad char(900)) PARTITION BY LIST (day);
+SELECT format('CREATE TABLE daily%s PARTITION OF daily FOR VALUES IN (%s) WITH (fillfactor = 10)', d, d)
+FROM generate_series(0, 19) d \gexec
+INSERT INTO daily SELECT n % 20, n / 100, '' FROM item;
+CREATE INDEX ON daily (n, day);
+END
+
+my ($bitmap, $series) = ($DepthTest::bitmap, $DepthTest::series);
+my %deep = (
+	'a computed outer side' => "SELECT count(pad) FROM (SELECT g * 7 AS n FROM $series OFFSET 0) s JOIN item USING (n)",
+	'a column that an index scan computes' => 'SELECT set_device(0, 64); SELECT count(pad) FROM item WHERE n <= 100; SELECT set_device(4, 64);'
+	  . 'SELECT count(p.pad) FROM (SELECT n + 1 AS n, length(pad) FROM item WHERE n <= 100 OFFSET 0) s JOIN part p USING (n)',
+	'a chain' => "SELECT count(p.pad) FROM $series JOIN item i ON i.n = g JOIN part p ON p.n = i.other",
+	'a chain under a limit' => "SELECT p.pad FROM $series LEFT JOIN item i ON i.n = g LEFT JOIN part p ON p.n = i.other LIMIT 60",
+	'an anti join' => "SELECT FROM $series WHERE NOT EXISTS (SELECT FROM item WHERE n = g AND pad = 'x')",
+	'a lateral limit' => "SELECT s.* FROM $series, LATERAL (SELECT pad FROM item WHERE n > g ORDER BY n LIMIT 1) s",
+	'a bitmap inside' => "$bitmap SELECT count(pad) FROM $series JOIN item ON n = g",
+	'a subplan in a select list' => "SELECT (SELECT pad FROM part WHERE n = g) FROM $series",
+	'a subplan in a filter' => "SELECT FROM narrow w WHERE (SELECT pad FROM part p WHERE p.n = w.n) = 'x'",
+	'partitions' => 'SELECT count(pad) FROM daily WHERE n = 3',
+	'pruned partitions' => "SELECT count(pad) FROM $series JOIN (SELECT g AS k, g % 2 AS d, g / 5 AS m FROM $series OFFSET 0) s ON k = g JOIN daily ON day = d AND n = m",
+);
+
+$node->are_deepened_by('join', %deep);
+$node->are_deep_with_each_io($deep{'a chain'});
+$node->is_deep("SELECT set_results('EOPNOTSUPP'); $deep{'a chain'}; SELECT set_results()", 'deep where probes are refused');
+$node->restart;
+
+is($node->depth("SET io_lookahead = 'index, write'; $deep{'a chain'}"), 1, 'left alone without the key word');
+
+$node->make_no_extra_read('SELECT p.pad FROM item i JOIN part p ON p.n = i.other ORDER BY i.n LIMIT 1',
+	$deep{'pruned partitions'});
+
+# One row in ten reaches the subplan, by a test that look-ahead may not apply.
+my $seldom = 'SELECT CASE WHEN n % 10 = 0 THEN (SELECT pad FROM part p WHERE p.n = i.other) END FROM item i WHERE n > 0';
+my ($needed, $usual, $all) = map { ($node->measure("$_ $seldom"))[0] } ('SET io_lookahead = index;', '', $LookaheadTest::forced);
+note "reads: $needed needed, $usual by default, $all with every guess";
+cmp_ok($usual - $needed, '<', 0.7 * ($all - $needed), 'bad guesses are given up');
+
+# Out-of-line values are like the inner side of a join.
+$node->are_deepened_by(
+	'index',
+	'values of an index scan' => 'SELECT md5(body) FROM doc WHERE n BETWEEN 1 AND 100',
+	'values of a sequential scan' => 'SET enable_seqscan = on; SELECT md5(body) FROM doc WHERE n + 0 > 0',
+	'values being deleted' => 'DELETE FROM doc WHERE n % 2 = 1',
+);
+$node->make_no_extra_read('SELECT octet_length(body) FROM doc');
+
+done_testing();
