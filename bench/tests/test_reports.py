@@ -96,7 +96,9 @@ class Verdicts(unittest.TestCase):
 
     def test_the_overview_has_a_column_for_each_rival(self):
         overview = text.overview(known_results())
-        self.assertRegex(overview, r"default +sync +best\nscenario\n case +1 +6 +2.00 +0.80 +0.80\n")
+        self.assertRegex(
+            overview, r"default +sync +best\nscenario\n case +1 +6 +2.00 +0.80 +0.80\n"
+        )
         self.assertIn("~0.80", text.overview(known_results(rounds=2)))
 
 

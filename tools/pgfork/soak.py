@@ -15,7 +15,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,96 +25,15 @@ from .cluster import Cluster, Scratch
 from .process import capture, step
 from .project import ForkError
 from .session import rows
-
-ROWS = 8000
-CLIENTS = 4
-
-SETTINGS = {
-    "shared_buffers": "8MB",  # a tenth of the data
-    "fsync": "off",  # processes crash, and the machine does not
-    "max_wal_size": "128MB",
-    "autovacuum_naptime": "5s",
-    "statement_timeout": "2min",  # which turns a hang into an error
-    "enable_indexscan": "off",
-    "max_connections": "20",  # so that each may pin some
-}
-
-SETUP = f"""
-CREATE EXTENSION pg_io_workers;
-CREATE EXTENSION amcheck;
-CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, seal text) WITH (fillfactor = 10);
-INSERT INTO accounts SELECT id, 0, repeat(md5(id::text), 20)
-FROM generate_series(1, {ROWS}) id ORDER BY hashint4(id);
-CREATE FUNCTION expect(holds bool) RETURNS void LANGUAGE plpgsql
-AS $$ BEGIN IF holds IS NOT TRUE THEN RAISE 'wrong result'; END IF; END $$;
-CREATE TABLE entries (
-    client int, id int, account int REFERENCES accounts, token text, tags int[], body text,
-    PRIMARY KEY (client, id));
-ALTER TABLE entries ALTER body SET STORAGE EXTERNAL;
-CREATE INDEX ON entries (token);
-CREATE INDEX ON entries USING gin (tags) WITH (gin_pending_list_limit = 64);
-VACUUM ANALYZE accounts;
-"""
-
-SEALED = "bool_and(seal = repeat(md5(id::text), 20))"
-BALANCED = f"SELECT expect(sum(balance) = 0 AND count(*) = {ROWS} AND {SEALED}) FROM accounts;"
-LOOPS = "".join(
-    f"SET LOCAL enable_{name} = {'on' if name == 'indexscan' else 'off'};"
-    for name in ("indexscan", "seqscan", "hashjoin", "mergejoin")
-)
-SCRIPTS = (
-    BALANCED,
-    f"""\\set low random(1, {ROWS - 500})
-    SET enable_seqscan = off;
-    SELECT expect(count(*) = 500 AND {SEALED}) FROM accounts WHERE id BETWEEN :low AND :low + 499;
-    RESET enable_seqscan;
-    """,
-    # Rows are locked in order, so there is no deadlock.
-    f"""\\set a random(1, {ROWS // 2})
-    \\set b random({ROWS // 2 + 1}, {ROWS})
-    BEGIN;
-    UPDATE accounts SET balance = balance - :b WHERE id = :a;
-    UPDATE accounts SET balance = balance + :b WHERE id = :b;
-    COMMIT;
-    """,
-    f"""BEGIN;
-    CREATE TABLE copy:client_id WITH (fillfactor = 10) AS SELECT * FROM accounts WHERE id <= 1200;
-    SELECT expect(count(*) = 1200 AND {SEALED}) FROM copy:client_id;
-    DROP TABLE copy:client_id;
-    COMMIT;
-    """,
-    f"""\\set low random(1, {ROWS - 300})
-    BEGIN;
-    {LOOPS}
-    SELECT expect(count(*) = 200 AND {SEALED}) FROM (
-        SELECT b.* FROM accounts a JOIN accounts b ON b.id = a.id
-        WHERE a.id >= :low ORDER BY a.id LIMIT 200) joined;
-    COMMIT;
-    """,
-    # Each client has rows of its own, and leaves them for the next time.
-    f"""\\set low random(1, {ROWS - 300})
-    BEGIN;
-    {LOOPS}
-    DELETE FROM entries WHERE client = :client_id AND id % 3 = :low % 3;
-    INSERT INTO entries
-    SELECT :client_id, g, :low + g, md5((:low + g)::text), ARRAY[g, :low],
-        repeat('b', g % 10 / 9 * 3000)
-    FROM generate_series(1, 200) g
-    ON CONFLICT (client, id) DO UPDATE SET account = excluded.account, token = excluded.token;
-    COPY entries (client, id) FROM PROGRAM 'seq -f :client_id,%g 201 250' (FORMAT csv);
-    UPDATE entries SET token = md5(token) WHERE client = :client_id AND id <= 100;
-    MERGE INTO entries USING generate_series(201, 250) g ON client = :client_id AND id = g
-    WHEN MATCHED THEN DELETE;
-    SELECT expect(count(*) = 200 AND sum(length(body || '.')) = 60200)
-    FROM entries WHERE client = :client_id;
-    COMMIT;
-    """,
-)
+from .soak_load import BALANCED, CLIENTS, ENTRIES, PUBLISH, SCRIPTS, SETTINGS, SETUP, SUBSCRIBE
 
 TROUBLE = re.compile(r"\b(WARNING|ERROR|FATAL|PANIC|TRAP): |terminated by signal|exit code [2-9]")
 PROVOKED = re.compile(
     r"due to user request|due to administrator command|canceling autovacuum task"
     r"|terminated by signal 9|the database system is|connection to client lost"
+    # In a crash, either end of the subscription may see the other go.
+    r"|could not receive data from WAL stream|could not send data to WAL stream"
+    r"|could not connect to the publisher|replication slot .* is active for PID"
     # A client may have just left when we cancel it.
     r"|is not a PostgreSQL backend process|could not send signal to process \d+: No such process"
 )
@@ -291,6 +210,16 @@ def describe(outcome: Outcome) -> str:
     )
 
 
+def check_follower(run: Run, follower: Cluster) -> None:
+    step("Waiting for the subscriber to have the same rows")
+    deadline = time.monotonic() + 300
+    while rows(follower, ENTRIES) != rows(run.cluster, ENTRIES):
+        run.check_log()
+        if time.monotonic() > deadline:
+            raise ForkError("the subscriber's rows differ from the publisher's")
+        time.sleep(0.5)
+
+
 def soak(bindir: Path, scratch: Scratch, minutes: float, seed: int) -> Outcome:
     step(f"Soaking for {minutes:g} minutes, with seed {seed}")
     cluster = Cluster(bindir, scratch.path / "data", scratch)
@@ -302,17 +231,21 @@ def soak(bindir: Path, scratch: Scratch, minutes: float, seed: int) -> Outcome:
         pgbench.append(f"--file={path}")
 
     with cluster.running(SETTINGS) as server:
-        cluster.sql(SETUP)
+        follower = replace(cluster, database="follower")
+        cluster.sql(SETUP + PUBLISH)
+        follower.sql(SUBSCRIBE)
         run = Run(cluster, server.pid, seed)
         run.check_log()
         try:
             run.go(60 * minutes, pgbench)
             cluster.sql(BALANCED)
+            check_follower(run, follower)
         except ForkError:
             run.check_log()
             raise
         step("Checking the tables, the indexes and the checksums")
-        capture([bindir / "pg_amcheck", "--heapallindexed"], env=cluster.environment)
+        for each in (cluster, follower):
+            capture([bindir / "pg_amcheck", "--heapallindexed"], env=each.environment)
         server.send_signal(signal.SIGINT)
         try:
             server.wait(300)

@@ -219,7 +219,7 @@ pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, do
 	route->latency_us = latency_us;
 	route->balance_us -= blocked_us;
 
-	if (choice.sequential && choice.way != PGAIO_WAY_OFFLOAD)
+	if (choice.sequential && choice.way != PGAIO_WAY_OFFLOAD && latency_us >= SLOW_DEVICE_US)
 		route->outrun_reads = MEMORY_READS;
 	if (route->reading_gaps && !hints_are_the_cost(route))
 		back_off(&route->gaps, MEMORY_READS);

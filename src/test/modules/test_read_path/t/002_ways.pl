@@ -71,7 +71,7 @@ is($stats->{hints_seen}, 8 + 2, 'a long read is hinted in parts');
 $node->configure(io_combine_limit => 16);
 
 # Below 8 blocks, no read goes to a worker just because a CPU is idle.
-my $sequential = "SET io_combine_limit = 4; SELECT FROM pg_buffercache_evict_relation('scattered'); SELECT FROM scattered";
+my $sequential = "SET io_combine_limit = 4; SELECT FROM pg_buffercache_evict_relation('scattered'); SELECT pad FROM scattered";
 is($node->stats_for($sequential)->{hints_seen}, 0, 'a cached sequential scan gives no hints');
 $node->sql('SELECT set_device(1, 64)');
 is($node->stats_for("SET effective_io_concurrency = 1; $sequential LIMIT 200")->{hints_seen},

@@ -32,7 +32,8 @@ foreach my $result ('EAGAIN', 'part of a block', 'zero', 'EIO')
 }
 
 # Before Linux 6.12 that can be a cached page, with read-ahead well on its way.
-$stats = $node->stats_for("SELECT set_results(probes => 'half');" . $node->scan_sql('t0'));
+# This has no depth to spare, so that a worker which is held up changes nothing.
+$stats = $node->stats_for("SET effective_io_concurrency = 1; SELECT set_results(probes => 'half');" . $node->scan_sql('t0'));
 cmp_ok($stats->{worker_blocks}, '>=', 990, 'partly cached reads go to workers');
 is($stats->{hints_seen}, 0, 'misses alone leave sequential reads to read-ahead');
 

@@ -54,8 +54,11 @@ sub hints_by_row
 }
 
 like(hints_by_row('costly hints', 'hint, burst'), qr/(0004){5}/, 'costly hints replace several reads at once');
-like(hints_by_row('costly hints', 'hint'), qr/1{50}/, '... unlike without the shortcut');
-like(hints_by_row('slow device', 'hint, burst'), qr/1{50}/, 'a scan that waits replaces each read as it ends');
+
+# A change in the device's share can add a hint, or hold one back.
+my $one_by_one = qr/1{20}/;
+like(hints_by_row('costly hints', 'hint'), $one_by_one, '... unlike without the shortcut');
+like(hints_by_row('slow device', 'hint, burst'), $one_by_one, 'a scan that waits replaces each read as it ends');
 
 sub gaps
 {
