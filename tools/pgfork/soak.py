@@ -31,6 +31,8 @@ TROUBLE = re.compile(r"\b(WARNING|ERROR|FATAL|PANIC|TRAP): |terminated by signal
 PROVOKED = re.compile(
     r"due to user request|due to administrator command|canceling autovacuum task"
     r"|terminated by signal 9|the database system is|connection to client lost"
+    # A signal to a backend also reaches the program that its COPY runs.
+    r'|program "seq [^"]*" failed|child process was terminated by signal (2|3|15)'
     # In a crash, either end of the subscription may see the other go.
     r"|could not receive data from WAL stream|could not send data to WAL stream"
     r"|could not connect to the publisher|replication slot .* is active for PID"
