@@ -82,12 +82,12 @@ typedef struct PgAioRoute
 	int			reads_since_miss;
 	bool		reading_gaps;
 
-	int			outrun_reads;	/* for which read-ahead counts as too short */
 	int			spare_depth;	/* that it has no pins for */
 
 	PgAioBackoff probe;
 	PgAioBackoff offload;
 	PgAioBackoff gaps;
+	PgAioBackoff read_ahead;	/* the kernel's, without hints beyond */
 
 	double		latency_us;		/* of the last read that it waited for, or 0 */
 	double		hint_us;		/* what a hint costs */

@@ -10,7 +10,8 @@
  * what is left.  README.route.md has the table.
  *
  * On a slow device a sequential scan outruns that read-ahead, and may have too few
- * pins to make up for it.  It then hints beyond the reads that it has started.
+ * pins to make up for it.  It then hints beyond the reads that it has started, for
+ * longer each time, since a scan that is bound by the CPU would only pay for it.
  *
  * On a fast device, giving hints can be what takes a scan's time.  It keeps a
  * balance of that time against its waits for the device.  While hints are the
@@ -141,7 +142,7 @@ pgaio_route_choose(const PgAioRoute *route, const PgAioRouteOptions *options,
 	}
 
 	choice.hint = options->hints && !choice.sequential;
-	if (options->hints && choice.sequential && route->outrun_reads > 0)
+	if (options->hints && choice.sequential && !is_due(&route->read_ahead))
 		choice.beyond = Min(route->spare_depth * PGAIO_READ_AHEAD_BLOCKS, route->run_blocks / BEYOND_DIVISOR);
 
 	if (may_probe && choice.sequential && nblocks >= PGAIO_LARGE_READ_BLOCKS &&
@@ -169,11 +170,11 @@ pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
 	route->run_blocks = Min((gap == 0 || route->sequential ? route->run_blocks : 0) + nblocks, PG_INT16_MAX);
 	route->lead_blocks = Min(lead + nblocks, MAX_LEAD_BLOCKS);
 	route->next_blocknum = blocknum + nblocks;
-	route->outrun_reads = Max(route->outrun_reads - 1, 0);
 
 	count_down(&route->probe);
 	count_down(&route->offload);
 	count_down(&route->gaps);
+	count_down(&route->read_ahead);
 
 	/* A missed probe costs a hand-over, which a hint would have saved. */
 	if (missed && !choice.sequential)
@@ -219,8 +220,8 @@ pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, do
 	route->latency_us = latency_us;
 	route->balance_us -= blocked_us;
 
-	if (choice.sequential && choice.way != PGAIO_WAY_OFFLOAD && latency_us >= SLOW_DEVICE_US)
-		route->outrun_reads = MEMORY_READS;
+	if (choice.sequential && latency_us >= SLOW_DEVICE_US)
+		back_off(&route->read_ahead, MAX_BEYOND_DEPTH);
 	if (route->reading_gaps && !hints_are_the_cost(route))
 		back_off(&route->gaps, MEMORY_READS);
 	if (choice.way == PGAIO_WAY_OFFLOAD && blocked_us >= SLOW_WORKER_US)
