@@ -109,6 +109,14 @@ def cases(profile: Profile) -> Iterator[Case]:
         )
         yield case
 
+        if name.endswith("1000 writes a second") and profile.choose(False, True):
+            yield replace(
+                case,
+                name=f"{loads[0].name} on a full device",
+                dataset=on_emulated_device(dataset),
+                device={0: Device(1000, 2)},
+                claims=[Claim("fork", "stock-3", 0.97)],
+            )
         if name != "inserts and deletes":
             continue
         # With room at the device they stop before the index is cached, which in the

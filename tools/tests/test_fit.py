@@ -38,7 +38,9 @@ class Fit(unittest.TestCase):
 
 class Declarations(unittest.TestCase):
     def test_our_settings_become_data_in_the_order_of_their_names(self):
-        patch = Project.here().patches / "lookahead-say-when-and-where-a-statement-may-look-ahead.patch"
+        patch = (
+            Project.here().patches / "lookahead-say-when-and-where-a-statement-may-look-ahead.patch"
+        )
         added = [line[1:] for line in patch.read_text().splitlines(True) if line.startswith("+\t")]
         data = add_settings("[\n# about e\n{ name => 'Enable',\n},\n\n]\n", added)
 
