@@ -45,6 +45,9 @@ def cases(profile: Profile) -> Iterator[Case]:
         claims=[Claim("fork", BEST_STOCK, 0.95)],
     )
 
+    pages = shop.at_random("pages", shop.BY_TIME.format("{}", 100), 100, 4)
+    yield cold(slow, replace(pages, name="pages, 4 clients", transactions=20), BEST_STOCK, 2.5)
+
     points = shop.at_random("point reads", "SELECT name FROM customer WHERE id = 1 + {} / 3", 1, 4)
     yield cold(slow, replace(points, transactions=100), BEST_STOCK, 0.97)
 

@@ -33,6 +33,7 @@
 
 #define BufferDescGetState(desc) pg_atomic_read_u32(&(desc)->state)
 #define BufferDescUnlock(desc) UnlockBufHdr(desc, BufferDescGetState(desc))
+#define BufferDescAddUsage(desc) pg_atomic_fetch_add_u32(&(desc)->state, BUF_USAGECOUNT_ONE)
 #define BufferDescDropUsage(desc) pg_atomic_fetch_sub_u32(&(desc)->state, BUF_USAGECOUNT_ONE)
 #define BufferTryStartRead(buffer) StartBufferIO(GetBufferDescriptor((buffer) - 1), true, true)
 
@@ -70,6 +71,7 @@
 
 #define BufferDescGetState(desc) pg_atomic_read_u64(&(desc)->state)
 #define BufferDescUnlock(desc) UnlockBufHdr(desc)
+#define BufferDescAddUsage(desc) pg_atomic_fetch_add_u64(&(desc)->state, BUF_USAGECOUNT_ONE)
 #define BufferDescDropUsage(desc) pg_atomic_fetch_sub_u64(&(desc)->state, BUF_USAGECOUNT_ONE)
 #define BufferTryStartRead(buffer) (StartBufferIO(buffer, true, false, NULL) == BUFFER_IO_READY_FOR_IO)
 

@@ -100,6 +100,7 @@ typedef struct PgAioDepthReport
 extern void pgaio_depth_init(PgAioDepthModel *model);
 extern void pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample);
 extern PgAioDepthShare pgaio_depth_share(const PgAioDepthModel *model);
+extern double pgaio_depth_spare_share(const PgAioDepthShare *share);
 extern PgAioDepthReport pgaio_depth_report(const PgAioDepthModel *model);
 extern bool pgaio_depth_is_much_slower(double service_us, double other_service_us);
 

@@ -83,6 +83,28 @@ passes_demand_on(PlanState *state, PlanState *child)
 	}
 }
 
+/* Does it take a row from this child, while that has any, for each row of the node? */
+static bool
+needs_row_for_each(PlanState *state, PlanState *child)
+{
+	switch (nodeTag(state))
+	{
+		case T_HashJoinState:
+		case T_NestLoopState:
+			return child != outerPlanState(state) ||
+				((JoinState *) state)->single_match || ((JoinState *) state)->jointype == JOIN_ANTI;
+
+		case T_GatherMergeState:
+		case T_GatherState:
+		case T_MergeAppendState:
+		case T_ProjectSetState:
+			return false;
+
+		default:
+			return true;
+	}
+}
+
 static LookaheadDemand
 demand_of_limit(LimitState *limit)
 {
@@ -103,25 +125,41 @@ demand_of_limit(LimitState *limit)
 LookaheadDemand
 lookahead_demand_below(LookaheadNode *node, LookaheadNode *top)
 {
-	while (node != top)
-	{
-		LookaheadNode *parent = node->parent;
+	LookaheadDemand demand;
+	bool		one_each = true;
 
+	for (;;)
+	{
+		LookaheadNode *parent;
+
+		if (node == top)
+			return LOOKAHEAD_DEMAND_ALL;
+
+		parent = node->parent;
 		if (node->cte_scan != NULL)
 			parent = node->cte_scan;
 		else if (parent == NULL)
-			return lookahead_demand_of_plan(node->plan);
+		{
+			demand = lookahead_demand_of_plan(node->plan);
+			break;
+		}
 		else if (node->subplan != NULL)
 			return subplan_takes_all(node) ? LOOKAHEAD_DEMAND_ALL : LOOKAHEAD_DEMAND_UNKNOWN;
 		else if (takes_all(parent->state))
-			break;
+			return LOOKAHEAD_DEMAND_ALL;
 		else if (!passes_demand_on(parent->state, node->state))
-			return IsA(parent->state, LimitState) ?
+		{
+			demand = IsA(parent->state, LimitState) ?
 				demand_of_limit((LimitState *) parent->state) : LOOKAHEAD_DEMAND_UNKNOWN;
+			break;
+		}
 
+		one_each &= needs_row_for_each(parent->state, node->state);
 		node = parent;
 	}
-	return LOOKAHEAD_DEMAND_ALL;
+
+	demand.one_each = one_each;
+	return demand;
 }
 
 /* A LookaheadDemandFunc. */

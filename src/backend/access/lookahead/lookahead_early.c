@@ -24,6 +24,7 @@
 #include "executor/executor.h"
 #include "lookahead_plan.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
 /* The queue holds no more than this, nor more than work_mem and one row. */
@@ -143,6 +144,39 @@ wants_row(LookaheadEarly *early)
 	return lookahead_wants_row(&early->source) && lookahead_may_take_early(early->node);
 }
 
+/* Does the statement lock or write a scan's rows, or scan its table again? */
+static bool
+may_come_back(ScanState *scan)
+{
+	EState	   *estate = scan->ps.state;
+	Oid			relid = RelationGetRelid(scan->ss_currentRelation);
+	int			scans = 0;
+
+	for (int i = 0; i < estate->es_range_table_size; i++)
+		scans += estate->es_relations[i] != NULL && RelationGetRelid(estate->es_relations[i]) == relid;
+
+	return scans > 1 || exec_rt_fetch(((Scan *) scan->ps.plan)->scanrelid, estate)->rellockmode > AccessShareLock;
+}
+
+/* A sequential scan's ring is not to reuse the page of a row that is yet to be handed on. */
+static void
+keep_page_of_row(PlanState *state)
+{
+	ScanState  *scan;
+
+	while (state != NULL && !IsA(state, SeqScanState))
+	{
+		AppendState *append = IsA(state, AppendState) ? (AppendState *) state : NULL;
+
+		state = append && append->as_whichplan >= 0 && append->as_whichplan < append->as_nplans ?
+			append->appendplans[append->as_whichplan] : outerPlanState(state);
+	}
+
+	scan = (ScanState *) state;
+	if (scan != NULL && TTS_IS_BUFFERTUPLE(scan->ss_ScanTupleSlot) && !TTS_EMPTY(scan->ss_ScanTupleSlot) && may_come_back(scan))
+		KeepBuffer(((BufferHeapTupleTableSlot *) scan->ss_ScanTupleSlot)->buffer);
+}
+
 /* Returns the node's own slot. */
 static TupleTableSlot *
 take_row(LookaheadEarly *early)
@@ -163,6 +197,7 @@ take_row(LookaheadEarly *early)
 
 	early->rows[(early->first + early->count++) % lengthof(early->rows)] = row;
 	early->bytes += row->t_len;
+	keep_page_of_row(early->node->state);
 	return slot;
 }
 

@@ -47,10 +47,10 @@
 #define ENOUGH_READY 16
 
 /*
- * Towards a known limit, the lead is at most this many times the rows so far.  Any
- * one of them might be joined to all the rows that are wanted.
+ * Towards a known limit, the lead is at most this many times the rows so far, if
+ * any one of them might be joined to all the rows that are wanted.
  */
-#define LIMITED_GROWTH 4
+#define LIMITED_GROWTH 2
 
 Lookahead *
 lookahead_create(MemoryContext parent)
@@ -225,7 +225,7 @@ lookahead_rows_wanted(LookaheadSource *source)
 	wanted = ceil(demand.left * taken / (demand.delivered - source->delivered + 1)) - 1;
 	if (wanted > demand.left - 1)
 		wanted = Max(demand.left - 1, wanted / 2);
-	wanted = Min(wanted, LIMITED_GROWTH * taken);
+	wanted = Min(wanted, Max(LIMITED_GROWTH * taken, demand.one_each ? demand.left - 1 : 0));
 	if (demand.open_ended)
 		wanted = Max(wanted, (taken - 1) / 2);
 

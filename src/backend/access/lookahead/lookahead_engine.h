@@ -24,6 +24,7 @@ typedef struct LookaheadDemand
 {
 	bool		all;
 	bool		open_ended;		/* there may be more than "left" */
+	bool		one_each;		/* no row of ours counts twice toward that */
 	int64		delivered;		/* so far, by whatever has the limit */
 	int64		left;			/* to deliver, with the one being worked on */
 } LookaheadDemand;

@@ -81,7 +81,7 @@ lookahead_fetch_init(LookaheadFetcher *fetcher, MemoryContext context)
 
 	memset(fetcher, 0, sizeof(*fetcher));
 	fetcher->context = context;
-	fetcher->depth = 1;
+	fetcher->depth = fetcher->room = 1;
 	dlist_init(&fetcher->arrived);
 
 	while ((wait = pgaio_waits_next(&fetcher->seen_waits)) != NULL)
@@ -93,16 +93,21 @@ consult_device(LookaheadFetcher *fetcher)
 {
 	PgAioDeviceAdvice advice = pgaio_device_advice(fetcher->device);
 	PgAioRouteOptions options = {0};
+	bool		yields = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) && advice.share.braked < advice.share.open;
 
 	fetcher->hints = pgaio_can_hint() && (io_worker_shortcut_flags & PGAIO_SHORTCUT_HINT);
 	fetcher->probes = fetcher->hints && pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
-	fetcher->contended = advice.share.scans > LONE_SCANS || advice.share.braked < advice.share.open;
+	fetcher->alone = advice.share.scans <= LONE_SCANS;
+	fetcher->contended = !fetcher->alone || advice.share.braked < advice.share.open;
 
-	fetcher->share = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) ? advice.share.braked : advice.share.open;
+	fetcher->share = yields ? pgaio_depth_spare_share(&advice.share) : advice.share.open;
 	if (!fetcher->probes)
 		fetcher->share = Min(fetcher->share, pgaio_handles_for_scan(&advice, io_worker_shortcut_flags));
 	fetcher->share = Min(fetcher->share, fetcher->ceiling);
 	fetcher->depth = pgaio_route_depth(&fetcher->route, &options, fetcher->share, fetcher->in_flight);
+
+	/* Beside waiters, the read that the statement does by itself counts too. */
+	fetcher->room = fetcher->depth - yields;
 }
 
 static void
@@ -222,7 +227,13 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 
 	fetcher->pinned += read->pinned;
 	fetcher->in_flight++;
-	pgaio_reads_note_look_ahead();
+
+	/*
+	 * Among others, it still counts as a waiter.  On a full device they would
+	 * only take turns from each other, and the brake is what finds that out.
+	 */
+	if (fetcher->alone)
+		pgaio_reads_note_look_ahead();
 	lookahead_account_read(fetcher->context, &fetcher->claim, read->rel, read->blocknum, read->nblocks,
 						   from_device ? fetcher->latency_ns : 0);
 	return false;
@@ -263,7 +274,7 @@ begin_read(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel,
 
 	lookahead_fetch_flush(fetcher);
 	choose_device(fetcher, rel->rd_locator.spcOid);
-	if (fetcher->in_flight >= fetcher->depth || !may_pin(fetcher, 1))
+	if (fetcher->in_flight >= fetcher->room || !may_pin(fetcher, 1))
 		return LOOKAHEAD_NO_ROOM;
 
 	read = nth_read(fetcher, fetcher->in_flight);
@@ -356,13 +367,21 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 		return;
 
 	note_latency(fetcher, latency_ns);
-	if (fetcher->in_flight == 0)
+
+	/*
+	 * A device has to know of a scan that it holds back, to try giving it
+	 * more.
+	 */
+	if (fetcher->in_flight == 0 && fetcher->room > 0)
 		return;
 
 	notes = pgaio_device_notes(device);
 	pgaio_depth_add_wait(notes, (double) blocked_ns / NS_PER_US, fetcher->in_flight + (read == NULL));
 	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
 	pgaio_device_report(device, wait->end_ns);
+
+	if (fetcher->room == 0)
+		consult_device(fetcher);
 }
 
 static bool

@@ -54,9 +54,11 @@ typedef struct LookaheadFetcher
 	int			ceiling;
 	bool		hints;
 	bool		probes;
-	bool		contended;
+	bool		alone;			/* as the only scan */
+	bool		contended;		/* by others, or by waiters */
 	double		share;
 	int			depth;
+	int			room;			/* of that, for reads ahead */
 	PgAioRoute	route;			/* only for rounding the share */
 
 	int64		latency_ns;

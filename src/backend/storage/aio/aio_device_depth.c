@@ -173,6 +173,23 @@ recent_median_us(const PgAioDepthLimit *limit, const PgAioLimitRule *rule)
 	return median_us;
 }
 
+/* By what part do windows differ from one to the next, for no reason? */
+static double
+recent_scatter(const PgAioDepthLimit *limit, const PgAioLimitRule *rule)
+{
+	double		scatter = 0;
+
+	for (int i = 1; i < rule->baseline_windows; i++)
+	{
+		double		newer_us = limit->recent_us[i - 1];
+		double		older_us = limit->recent_us[i];
+
+		if (older_us > 0)
+			scatter += 2 * fabs(newer_us - older_us) / (newer_us + older_us) / (rule->baseline_windows - 1);
+	}
+	return scatter;
+}
+
 /* Are there no scans, or are they being held at the floor? */
 static bool
 is_at_floor(const PgAioDepthModel *model, const PgAioDepthLimit *limit, const PgAioLimitRule *rule)
@@ -256,9 +273,9 @@ end_window(PgAioDepthLimit *limit, const PgAioLimitRule *rule, bool scans, doubl
 
 	/*
 	 * Depth cannot make reads faster, so the baseline was taken at a bad
-	 * time.
+	 * time.  On an uneven device, a few fast windows are no proof of that.
 	 */
-	limit->baseline_us = Min(limit->baseline_us, rule->noise * median_us);
+	limit->baseline_us = Min(limit->baseline_us, Max(rule->noise, 1 + recent_scatter(limit, rule)) * median_us);
 
 	if (scans)
 		follow(limit, rule, most);
@@ -399,6 +416,17 @@ pgaio_depth_share(const PgAioDepthModel *model)
 	};
 
 	return share;
+}
+
+/*
+ * The braked share of a statement that would otherwise read one block at a time.
+ * Its due is one read, not the floor, and to that is added whatever room the brake
+ * has found.  So on a full device it takes what any waiter does.
+ */
+double
+pgaio_depth_spare_share(const PgAioDepthShare *share)
+{
+	return Max(1, share->braked - (brake_rule.floor - 1) / share->scans);
 }
 
 PgAioDepthReport

@@ -19,6 +19,7 @@ tests += {
       't/008_writes.pl',
       't/009_join_depth.pl',
       't/010_write_depth.pl',
+      't/011_neighbors.pl',
     ],
   },
 }

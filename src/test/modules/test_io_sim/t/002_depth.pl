@@ -74,6 +74,7 @@ foreach my $case (
 	[ 'channels=8', 0.9, 1.1 ],
 	[ 'channels=64', 0.9, 8 ],
 	[ 'channels=8 noise=1', 0.9, 0.85 ],
+	[ 'channels=64 noise=1', 0.9, 2 ],
 	[ 'channels=8 seconds=1', 0.9, 1 ],
 	[ 'channels=4 late_point_readers=4 change_at=1 measure_from=1 seconds=3', 0.9, 0.95 ])
 {

@@ -72,14 +72,14 @@ $node->are_deep_with_each_io($deep{'a range'}, $deep{leaves});
 $node->is_deep("SELECT set_results('EOPNOTSUPP'); $deep{leaves}; SELECT set_results()", 'deep where probes are refused');
 $node->restart;
 
-is($node->depth($_), 1, "left alone: $_")
+is($node->depth_of($_), 1, "left alone: $_")
   foreach (
 	'SELECT count(pad) FROM foreign_table WHERE n <= 50',
 	"SELECT count(pad) FROM item WHERE box(p) && '(0,0),(6,6)'",
 	"SET io_lookahead = 'join, write'; $deep{'a range'}",
 	"SET effective_io_concurrency = 0; $deep{'a range'}");
 
-cmp_ok($node->depth("SET effective_io_concurrency = 2; $deep{'a range'}"),
+cmp_ok($node->depth_of("SET effective_io_concurrency = 2; $deep{'a range'}"),
 	'<=', 3, "a set concurrency is a ceiling, beside the statement's own read");
 
 $node->make_no_extra_read(
@@ -88,9 +88,11 @@ $node->make_no_extra_read(
 	'SELECT pad FROM item WHERE n > 77 ORDER BY n LIMIT 40',
 	'SELECT pad FROM item WHERE n BETWEEN 70 AND 110');
 
+cmp_ok($node->depth_of("SELECT pad FROM item ORDER BY n LIMIT 12"), '>', 3, 'rows that a limit is sure to take are fetched at once');
+
 my $fans_out = 'SELECT pad, g FROM part, generate_series(n, n + 99) g ORDER BY n LIMIT 100';
 cmp_ok($node->reads($fans_out) - $node->reads("SET io_lookahead = off; $fans_out"),
-	'<=', 4, 'few reads are wasted if one row fills a limit');
+	'<=', 2, 'few reads are wasted if one row fills a limit');
 
 # Only the statement's own process is told that a CPU is idle.
 my $by_workers = 'SELECT worker_blocks FROM device_counts()';

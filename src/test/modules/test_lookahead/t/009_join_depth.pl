@@ -18,6 +18,11 @@ SELECT format('CREATE TABLE daily%s PARTITION OF daily FOR VALUES IN (%s) WITH (
 FROM generate_series(0, 19) d \gexec
 INSERT INTO daily SELECT n % 20, n / 100, '' FROM item;
 CREATE INDEX ON daily (n, day);
+
+-- This is large enough to be scanned through a ring of buffers.
+CREATE TABLE large (n int, other int, key text, pad char(500)) WITH (fillfactor = 10);
+INSERT INTO large SELECT n, 1 + n * 37 % 1999, wide(n), '' FROM generate_series(1, 6000) n;
+CREATE INDEX ON large (key);
 END
 
 my ($bitmap, $series) = ($DepthTest::bitmap, $DepthTest::series);
@@ -41,10 +46,21 @@ $node->are_deep_with_each_io($deep{'a chain'});
 $node->is_deep("SELECT set_results('EOPNOTSUPP'); $deep{'a chain'}; SELECT set_results()", 'deep where probes are refused');
 $node->restart;
 
-is($node->depth("SET io_lookahead = 'index, write'; $deep{'a chain'}"), 1, 'left alone without the key word');
+is($node->depth_of("SET io_lookahead = 'index, write'; $deep{'a chain'}"), 1, 'left alone without the key word');
 
 $node->make_no_extra_read('SELECT p.pad FROM item i JOIN part p ON p.n = i.other ORDER BY i.n LIMIT 1',
 	$deep{'pruned partitions'});
+
+# Each of 300 rows brings the statement back to the page that it came from.
+foreach my $returns (
+	'SELECT count(b.pad) FROM large a JOIN large b USING (key) WHERE a.n % 20 = 0',
+	"UPDATE large l SET pad = 'x' FROM part p WHERE p.n = l.other AND l.n % 20 = 0",
+	'SELECT count(*) FROM (SELECT p.pad FROM large l JOIN part p ON p.n = l.other WHERE l.n % 20 = 0 FOR SHARE OF l) s')
+{
+	my ($without, $with) = map { ($node->measure("SET enable_seqscan = on; $_ $returns"))[0] } ($LookaheadTest::off, '');
+
+	cmp_ok($with - $without, '<', 30, "pages are not read twice: $returns");
+}
 
 # One row in ten reaches the subplan, by a test that look-ahead may not apply.
 my $seldom = 'SELECT CASE WHEN n % 10 = 0 THEN (SELECT pad FROM part p WHERE p.n = i.other) END FROM item i WHERE n > 0';

@@ -44,9 +44,9 @@ $node->are_deepened_by('index', 'a foreign key' => delete $deep{'a foreign key'}
 $node->are_deepened_by('write', %deep);
 $node->are_deep_with_each_io($deep{INSERT});
 
-cmp_ok($node->depth('DO $$ BEGIN FOR g IN 1..30 LOOP INSERT INTO word SELECT g, k, k, k, k FROM wide(g * 298 + 1) k; END LOOP; END $$'),
+cmp_ok($node->depth_of('DO $$ BEGIN FOR g IN 1..30 LOOP INSERT INTO word SELECT g, k, k, k, k FROM wide(g * 298 + 1) k; END LOOP; END $$'),
 	'>', 1.3, 'the leaves for one row are read together');
 
-is($node->depth("SET io_lookahead = 'index, join'; $deep{COPY}"), 1, 'left alone without the key word');
+is($node->depth_of("SET io_lookahead = 'index, join'; $deep{COPY}"), 1, 'left alone without the key word');
 
 done_testing();

@@ -76,7 +76,7 @@ END
 	return ($reads, ($after->[1] - $before->[1]) / $reads);
 }
 
-sub depth { my ($self, $sql) = @_; return ($self->measure($sql))[1]; }
+sub depth_of { my ($self, $sql) = @_; return ($self->measure($sql))[1]; }
 
 # The first run of a statement may also read catalogs.
 sub reads { my ($self, $sql) = @_; $self->measure($sql); return ($self->measure($sql))[0]; }
@@ -86,7 +86,7 @@ sub is_deep
 	my ($self, $sql, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return cmp_ok($self->depth($sql), '>=', $DEEP, $name);
+	return cmp_ok($self->depth_of($sql), '>=', $DEEP, $name);
 }
 
 # Test that it takes this kind of look-ahead, and no other, to deepen each statement.
@@ -97,7 +97,7 @@ sub are_deepened_by
 
 	foreach my $name (sort keys %statements)
 	{
-		cmp_ok($self->depth("SET io_lookahead = off; $statements{$name}"), '<', $DEEP, "$name: shallow without look-ahead");
+		cmp_ok($self->depth_of("SET io_lookahead = off; $statements{$name}"), '<', $DEEP, "$name: shallow without look-ahead");
 		$self->is_deep("SET io_lookahead = '$kind'; $statements{$name}", "$name: deep with $kind");
 	}
 	return;

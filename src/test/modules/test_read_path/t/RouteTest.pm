@@ -62,30 +62,4 @@ sub create_distant_tablespace
 	return "$self->{distant}";
 }
 
-# The mean depth at a disk, over its next few hundred requests.
-sub depth
-{
-	my ($self, $disk) = @_;
-	my $prefix = $disk ? "${disk}_" : '';
-	my ($requests, $sum) = split /\|/, $self->stats("${prefix}requests, ${prefix}depth_sum");
-
-	$self->poll_query_until('postgres', "SELECT ${prefix}requests > $requests + 300 FROM device_counts()")
-	  or die 'timed out waiting for requests';
-	return $self->stats("(${prefix}depth_sum - $sum)::float8 / (${prefix}requests - $requests)");
-}
-
-# Test that the mean depth comes to be within bounds.
-sub reaches_depth
-{
-	my ($self, $low, $high, $name, $disk) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
-	my $depth;
-
-	do { $depth = $self->depth($disk); }
-	  until ($depth >= $low && $depth <= $high) || time > $deadline;
-	note "depth $depth";
-	return ok($depth >= $low && $depth <= $high, $name);
-}
-
 1;
