@@ -8,6 +8,8 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
 from pgfork.process import capture
 from pgfork.project import ForkError
 from safety.support import BINDIR, SCAN, ServerTest
@@ -79,8 +81,8 @@ class Interfaces(ServerTest):
 
             def titles():
                 pids = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'io worker'"
-                lines = (Path(f"/proc/{pid}/cmdline") for pid in cluster.sql(pids).split())
-                return sorted(line.read_text().strip("\0 ") for line in lines)
+                workers = (psutil.Process(int(pid)) for pid in cluster.sql(pids).split())
+                return sorted(" ".join(worker.cmdline()).strip() for worker in workers)
 
             expected = ["postgres: io worker 0", "postgres: io worker 1"]
             self.eventually(lambda: titles() == expected, "the titles are stock's")

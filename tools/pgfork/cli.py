@@ -163,7 +163,7 @@ def run_export(project: Project, args: argparse.Namespace) -> None:
 def dispatch(project: Project, args: argparse.Namespace, meson_options: list[str]) -> None:
     if args.command == "run":
         packages.ensure(packages.BUILD)
-        enter(project, "admin")
+        enter(project, "bench")
         from .demo import run_demo
 
         run_demo(project, private_install(project))

@@ -58,9 +58,11 @@ class Janitor:
 
 
 def has_ended(pid: int) -> bool:
+    import psutil  # A janitor with only commands to run needs no virtual environment.
+
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except OSError:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return True
 
 
