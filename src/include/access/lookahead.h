@@ -86,6 +86,9 @@ extern void LookaheadIndexEndScan(IndexScanDesc scan);
 /* lookahead_partitions.c */
 extern int	LookaheadPartitions(const Oid *partitions, const Bitmapset *live, int number);
 
+/* lookahead_open.c */
+extern void LookaheadLetGo(Relation rel);
+
 /* lookahead_gin.c */
 struct GinState;
 struct RBTreeIterator;

@@ -25,6 +25,7 @@ OBJS = \
 	lookahead_join.o \
 	lookahead_keys.o \
 	lookahead_list.o \
+	lookahead_open.o \
 	lookahead_partitions.o \
 	lookahead_plan.o \
 	lookahead_purity.o \

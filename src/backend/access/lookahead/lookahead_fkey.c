@@ -21,22 +21,34 @@
 #include "catalog/pg_constraint.h"
 #include "commands/trigger.h"
 #include "executor/execLookahead.h"
-#include "lookahead_rows.h"
+#include "lookahead_join.h"
+#include "lookahead_open.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
+#include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-/* A trigger, and the search that its query will make for a row, if known. */
+/* A trigger, and the searches that its query will make for a row, as far as known. */
 typedef struct LookaheadTrigger
 {
 	Oid			tgoid;
 	bool		checks;			/* on the referencing side, so for the new row */
-	LookaheadTable table;
-	LookaheadTarget *target;
+	LookaheadTable table;		/* its own, with a feed that has the targets */
+	uint64		waits;			/* how often it has fired after one */
 } LookaheadTrigger;
+
+/* The columns of a foreign key, as one of its triggers sees them. */
+typedef struct LookaheadForeignKey
+{
+	Oid			other;
+	int			nkeys;
+	AttrNumber	own_keys[INDEX_MAX_KEYS];
+	AttrNumber	other_keys[INDEX_MAX_KEYS];
+} LookaheadForeignKey;
 
 struct LookaheadTriggers
 {
@@ -101,56 +113,93 @@ choose_index(Relation other, int nkeys, const AttrNumber *keys)
 }
 
 static void
-add_target(Lookahead *engine, LookaheadTrigger *trigger, Relation other, Relation index,
+add_target(LookaheadTrigger *trigger, Relation other, Relation index,
 		   int nkeys, const AttrNumber *own_keys, const AttrNumber *other_keys)
 {
+	LookaheadFeed *feed = trigger->table.feed;
 	int			found[INDEX_MAX_KEYS];
 	int			count = match_index(index, nkeys, other_keys, found);
-	LookaheadTarget *target = lookahead_make_target(engine, LOOKAHEAD_SEARCH, NULL, count);
+	LookaheadTarget *target = lookahead_make_target(feed->engine, LOOKAHEAD_SEARCH, NULL, count);
+	LookaheadValue *columns = palloc0_array(LookaheadValue, RelationGetNumberOfAttributes(other));
 
+	for (int i = 0; i < nkeys; i++)
+	{
+		Form_pg_attribute att = TupleDescAttr(RelationGetDescr(trigger->table.rel), own_keys[i] - 1);
+
+		columns[other_keys[i] - 1] = lookahead_value((Expr *) makeVar(1, att->attnum, att->atttypid, -1, att->attcollation, 0), feed);
+	}
 	for (int i = 0; i < count; i++)
 	{
-		Form_pg_attribute att = TupleDescAttr(RelationGetDescr(trigger->table.rel), own_keys[found[i]] - 1);
-		Oid			type = IsBinaryCoercible(att->atttypid, index->rd_opcintype[i]) ?
-			InvalidOid : getBaseType(att->atttypid);
+		Var		   *key = (Var *) columns[other_keys[found[i]] - 1].expr;
+		Oid			type = IsBinaryCoercible(key->vartype, index->rd_opcintype[i]) ? InvalidOid : getBaseType(key->vartype);
 
-		lookahead_search_column(target, i, type, (Expr *) makeVar(1, att->attnum, att->atttypid, -1, InvalidOid, 0));
+		lookahead_search_column(target, i, type, (Expr *) key);
 	}
-	target->index = index;
-	target->table.rel = other;
 
-	trigger->target = target;
-	trigger->table.feed = lookahead_make_feed(engine, NULL);
-	lookahead_add_target(trigger->table.feed, target);
+	target->conditions = lookahead_partition_conditions(other, columns, feed);
+	target->index = lookahead_keep_open(feed->engine, index, NoLock);
+	target->table.rel = lookahead_keep_open(feed->engine, other, NoLock);
+	lookahead_add_target(feed, target);
 }
 
-/* This fails until the trigger's query has run. */
-static void
-foresee_trigger(Lookahead *engine, LookaheadTrigger *trigger, const Trigger *definition)
+static bool
+has_target(LookaheadTrigger *trigger, Oid relid)
 {
-	AttrNumber	referencing[INDEX_MAX_KEYS];
-	AttrNumber	referenced[INDEX_MAX_KEYS];
-	const AttrNumber *other_keys = trigger->checks ? referenced : referencing;
-	Relation	other = open_if_locked(definition->tgconstrrelid);
-	Relation	index = NULL;
-	HeapTuple	tuple;
-	int			nkeys;
+	foreach_ptr(LookaheadTarget, target, trigger->table.feed->targets)
+	{
+		if (RelationGetRelid(target->table.rel) == relid)
+			return true;
+	}
+	return false;
+}
 
+/* Add a target for the other table, or for each partition of it, that a query has locked by now. */
+static void
+foresee_table(LookaheadTrigger *trigger, const LookaheadForeignKey *key, Oid relid)
+{
+	Relation	other = has_target(trigger, relid) ? NULL : open_if_locked(relid);
+	Relation	index = NULL;
+	AttrNumber	other_keys[INDEX_MAX_KEYS];
+
+	check_stack_depth();
 	if (other == NULL)
 		return;
 
-	if (lookahead_can_read(other) &&
-		(tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(definition->tgconstraint))) != NULL)
+	if (other->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 	{
-		DeconstructFkConstraintRow(tuple, &nkeys, referencing, referenced, NULL, NULL, NULL, NULL, NULL);
-		ReleaseSysCache(tuple);
-		index = choose_index(other, nkeys, other_keys);
+		PartitionDesc partitions = RelationGetPartitionDesc(other, false);
+
+		for (int i = 0; i < partitions->nparts; i++)
+			foresee_table(trigger, key, partitions->oids[i]);
+	}
+	else if (lookahead_can_read(other))
+	{
+		for (int i = 0; i < key->nkeys; i++)
+			other_keys[i] = get_attnum(relid, get_attname(key->other, key->other_keys[i], false));
+		index = choose_index(other, key->nkeys, other_keys);
 	}
 
 	if (index != NULL)
-		add_target(engine, trigger, other, index, nkeys, trigger->checks ? referencing : referenced, other_keys);
+		add_target(trigger, other, index, key->nkeys, key->own_keys, other_keys);
 	else
 		relation_close(other, NoLock);
+}
+
+static void
+foresee_trigger(LookaheadTrigger *trigger, const Trigger *definition)
+{
+	LookaheadForeignKey key = {definition->tgconstrrelid};
+	HeapTuple	tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(definition->tgconstraint));
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	DeconstructFkConstraintRow(tuple, &key.nkeys,
+							   trigger->checks ? key.own_keys : key.other_keys,
+							   trigger->checks ? key.other_keys : key.own_keys,
+							   NULL, NULL, NULL, NULL, NULL);
+	ReleaseSysCache(tuple);
+
+	foresee_table(trigger, &key, key.other);
 }
 
 static LookaheadTrigger *
@@ -188,12 +237,15 @@ learn_trigger(LookaheadTriggers *triggers, Relation rel, Trigger definition)
 		trigger->tgoid = definition.tgoid;
 		trigger->checks = RI_FKey_trigger_type(definition.tgfoid) == RI_TRIGGER_FK;
 		trigger->table.rel = rel;
+		trigger->table.feed = lookahead_make_feed(engine, NULL);
 		triggers->triggers = lappend(triggers->triggers, trigger);
 	}
 
+	/* Its query may lock more as it goes, so look again, ever less often. */
 	MemoryContextSwitchTo(engine->planning);
-	if (trigger->target == NULL && lookahead_can_read(rel))
-		foresee_trigger(engine, trigger, &definition);
+	trigger->waits++;
+	if ((trigger->waits & (trigger->waits - 1)) == 0 && lookahead_can_read(rel))
+		foresee_trigger(trigger, &definition);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(engine->planning);
 }
@@ -209,10 +261,12 @@ LookaheadFireTrigger(LookaheadTriggers **triggers, Relation rel, Oid tgoid, int6
 {
 	const Trigger *definition;
 	LookaheadSource *source;
-	LookaheadTrigger *known = *triggers ? find_trigger(*triggers, tgoid) : NULL;
+	bool		has_waited = *triggers == NULL || (*triggers)->seen_waits != pgaio_waits.count || debug_io_lookahead;
 
-	if (lookahead_begin_call(LOOKAHEAD_WRITE) && fired > 0 && (known == NULL || known->target == NULL) &&
-		(*triggers == NULL || (*triggers)->seen_waits != pgaio_waits.count || debug_io_lookahead) &&
+	if (*triggers != NULL && (*triggers)->source.engine->stopped)
+		return false;
+
+	if (lookahead_begin_call(LOOKAHEAD_WRITE) && fired > 0 && has_waited &&
 		(definition = find_definition(rel, tgoid)) != NULL &&
 		RI_FKey_trigger_type(definition->tgfoid) != RI_TRIGGER_NONE)
 	{
@@ -224,11 +278,11 @@ LookaheadFireTrigger(LookaheadTriggers **triggers, Relation rel, Oid tgoid, int6
 		return false;
 
 	source = &(*triggers)->source;
-	foreach_ptr(LookaheadTrigger, trigger, (*triggers)->triggers)
+	foreach_ptr(LookaheadTrigger, trigger, has_waited ? (*triggers)->triggers : NIL)
 	{
-		if (trigger->target != NULL)
-			lookahead_wake(source, lookahead_waited_for(trigger->target->index, (*triggers)->seen_waits) +
-						   lookahead_waited_for(trigger->target->table.rel, (*triggers)->seen_waits));
+		foreach_ptr(LookaheadTarget, target, trigger->table.feed->targets)
+			lookahead_wake(source, lookahead_waited_for(target->index, (*triggers)->seen_waits) +
+						   lookahead_waited_for(target->table.rel, (*triggers)->seen_waits));
 	}
 	(*triggers)->seen_waits = pgaio_waits.count;
 
@@ -248,7 +302,7 @@ LookaheadQueuedTrigger(LookaheadTriggers *triggers, Oid tgoid, ItemPointer first
 {
 	LookaheadTrigger *trigger = find_trigger(triggers, tgoid);
 
-	if (trigger != NULL && trigger->target != NULL && first != NULL)
+	if (trigger != NULL && lookahead_is_in_use(trigger->table.feed) && first != NULL)
 		lookahead_table_row(lookahead_next_row(&triggers->source, false), &trigger->table,
 							trigger->checks && second != NULL ? second : first);
 	triggers->source.next++;
@@ -263,14 +317,7 @@ LookaheadRunTriggers(LookaheadTriggers *triggers)
 void
 LookaheadEndTriggers(LookaheadTriggers *triggers)
 {
-	foreach_ptr(LookaheadTrigger, trigger, triggers->triggers)
-	{
-		if (trigger->target != NULL)
-		{
-			relation_close(trigger->target->index, NoLock);
-			relation_close(trigger->target->table.rel, NoLock);
-		}
-	}
+	lookahead_close_relations(triggers->source.engine);
 	lookahead_stop(triggers->source.engine);
 	MemoryContextDelete(triggers->source.engine->context);
 }

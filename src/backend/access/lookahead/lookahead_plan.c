@@ -17,7 +17,7 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
-#include "access/relation.h"
+#include "lookahead_open.h"
 #include "lookahead_plan.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/resowner.h"
@@ -294,17 +294,7 @@ static void
 end_run(LookaheadPlan *plan)
 {
 	lookahead_raise_put_off(plan->estate);
-	if (plan->opened == NIL)
-		return;
-
-	/*
-	 * Targets would be left pointing at these, so this is the end of them
-	 * all.
-	 */
-	lookahead_stop(plan->engine);
-	foreach_ptr(RelationData, rel, plan->opened)
-		relation_close(rel, AccessShareLock);
-	plan->opened = NIL;
+	lookahead_close_relations(plan->engine);
 }
 
 /* Call ExecutePlan(), letting what it calls know which plan that is. */

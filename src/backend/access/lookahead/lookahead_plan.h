@@ -62,7 +62,6 @@ struct LookaheadPlan
 	List	   *memos;
 	List	   *toast_columns;	/* lookahead_toast.c's */
 	List	   *writes;			/* lookahead_write.c's */
-	List	   *opened;			/* relations to close when this run ends */
 };
 
 /* lookahead_plan.c */

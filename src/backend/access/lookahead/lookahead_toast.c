@@ -21,6 +21,7 @@
 #include "access/relation.h"
 #include "catalog/pg_type_d.h"
 #include "lookahead_join.h"
+#include "lookahead_open.h"
 #include "nodes/makefuncs.h"
 #include "utils/memutils.h"
 
@@ -106,11 +107,7 @@ trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *colum
 static Relation
 keep_open(LookaheadPlan *plan, Relation rel)
 {
-	MemoryContext caller = MemoryContextSwitchTo(plan->engine->context);
-
-	plan->opened = lappend(plan->opened, relation_open(RelationGetRelid(rel), AccessShareLock));
-	MemoryContextSwitchTo(caller);
-	return rel;
+	return lookahead_keep_open(plan->engine, relation_open(RelationGetRelid(rel), AccessShareLock), AccessShareLock);
 }
 
 static bool

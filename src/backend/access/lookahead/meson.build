@@ -13,6 +13,7 @@ backend_sources += files(
   'lookahead_join.c',
   'lookahead_keys.c',
   'lookahead_list.c',
+  'lookahead_open.c',
   'lookahead_partitions.c',
   'lookahead_plan.c',
   'lookahead_purity.c',

@@ -48,6 +48,17 @@ CREATE TABLE split1 PARTITION OF split FOR VALUES FROM (MINVALUE) TO (2000);
 CREATE TABLE split2 (d int, u text, id int NOT NULL);
 ALTER TABLE split ATTACH PARTITION split2 DEFAULT;
 CREATE INDEX ON split (u);
+
+CREATE TABLE head AS SELECT id FROM parent;
+ALTER TABLE head ADD PRIMARY KEY (id);
+CREATE TABLE tail (id int PRIMARY KEY REFERENCES head ON DELETE CASCADE) PARTITION BY RANGE (id);
+CREATE TABLE tail1 PARTITION OF tail FOR VALUES FROM (MINVALUE) TO (50);
+CREATE TABLE tail2 PARTITION OF tail DEFAULT;
+INSERT INTO tail TABLE head;
+CREATE FUNCTION run(command text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE command; EXCEPTION WHEN sqlstate 'P0001' THEN END $$;
+CREATE FUNCTION rebuild() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM run(TG_ARGV[0]); RETURN NULL; END $$;
+CREATE TRIGGER z1 AFTER DELETE ON head FOR EACH ROW WHEN (OLD.id = 60) EXECUTE FUNCTION rebuild('REINDEX INDEX tail1_pkey');
+CREATE TRIGGER z2 AFTER DELETE ON head EXECUTE FUNCTION rebuild('TRUNCATE tail');
 VACUUM (FREEZE, ANALYZE);
 END
 
@@ -87,6 +98,11 @@ my @steps = (
 	# A user's expressions are evaluated once each, and in their turn.
 	'INSERT INTO t (id, u) SELECT id, u FROM made WHERE id BETWEEN 8990 AND 9010;',
 	'INSERT INTO plain SELECT say(id), say(-id)::text FROM made WHERE id BETWEEN 9990 AND 10010;',
+
+	# What look-ahead has opened does not count as in use.
+	'BEGIN; DELETE FROM head WHERE id < 40; ROLLBACK; DELETE FROM head WHERE id < 100;',
+	"SELECT count(md5(body)), count(CASE WHEN id = 900 THEN run('REINDEX TABLE ' || (SELECT reltoastrelid::regclass"
+	  . " FROM pg_class WHERE relname = 't')) END) FROM t WHERE id < 2000;",
 
 	# These fail.
 	copy_in('plain', 11001 .. 11300, 11100, 11301 .. 11400),

@@ -15,6 +15,16 @@ my $node = DepthTest->launch_with_tables(<<'END');
 CREATE TABLE line (n int REFERENCES part ON DELETE CASCADE, pad char(900)) WITH (fillfactor = 10);
 INSERT INTO line SELECT n, '' FROM item;
 CREATE INDEX ON line (n);
+
+CREATE TABLE lot (n int PRIMARY KEY, pad char(900)) PARTITION BY HASH (n);
+CREATE TABLE lot0 PARTITION OF lot FOR VALUES WITH (MODULUS 2, REMAINDER 0) WITH (fillfactor = 10);
+CREATE TABLE lot1 (pad char(900), n int NOT NULL) WITH (fillfactor = 10);
+ALTER TABLE lot ATTACH PARTITION lot1 FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO lot SELECT n, '' FROM item;
+CREATE TABLE bid (n int REFERENCES lot);
+CREATE TABLE sale AS SELECT n FROM item;
+ALTER TABLE sale ADD PRIMARY KEY (n);
+ALTER TABLE lot ADD FOREIGN KEY (n) REFERENCES sale ON DELETE CASCADE;
 END
 
 my $series = $DepthTest::series;
@@ -35,6 +45,8 @@ my %deep = (
 	'MERGE' => 'MERGE INTO word USING new_words s ON false WHEN NOT MATCHED THEN INSERT VALUES (s.*)',
 	'a foreign key' => "INSERT INTO line SELECT g * 7 FROM $series",
 	'a cascade' => 'SELECT set_device(0, 64); SELECT count(pad) FROM part WHERE n <= 100; SELECT set_device(4, 64); DELETE FROM part WHERE n <= 100',
+	'a foreign key into partitions' => "INSERT INTO bid SELECT g * 7 FROM $series",
+	'a cascade into partitions' => 'DELETE FROM sale WHERE n <= 100',
 	'a pending list' => "INSERT INTO tagged SELECT ARRAY[wide(g * 30)] FROM $series; SELECT gin_clean_pending_list('tagged_tags')",
 );
 
