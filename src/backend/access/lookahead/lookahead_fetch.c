@@ -97,8 +97,7 @@ consult_device(LookaheadFetcher *fetcher)
 
 	fetcher->hints = pgaio_can_hint() && (io_worker_shortcut_flags & PGAIO_SHORTCUT_HINT);
 	fetcher->probes = fetcher->hints && pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
-	fetcher->alone = advice.share.scans <= LONE_SCANS;
-	fetcher->contended = !fetcher->alone || advice.share.braked < advice.share.open;
+	fetcher->contended = advice.share.scans > LONE_SCANS || advice.share.braked < advice.share.open;
 
 	fetcher->share = yields ? pgaio_depth_spare_share(&advice.share) : advice.share.open;
 	if (!fetcher->probes)
@@ -227,13 +226,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 
 	fetcher->pinned += read->pinned;
 	fetcher->in_flight++;
-
-	/*
-	 * Among others, it still counts as a waiter.  On a full device they would
-	 * only take turns from each other, and the brake is what finds that out.
-	 */
-	if (fetcher->alone)
-		pgaio_reads_note_look_ahead();
+	pgaio_reads_note_look_ahead();
 	lookahead_account_read(fetcher->context, &fetcher->claim, read->rel, read->blocknum, read->nblocks,
 						   from_device ? fetcher->latency_ns : 0);
 	return false;
@@ -380,8 +373,12 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
 	pgaio_device_report(device, wait->end_ns);
 
+	/* One that is held back must not become the waiter that it yields to. */
 	if (fetcher->room == 0)
+	{
+		pgaio_reads_note_look_ahead();
 		consult_device(fetcher);
+	}
 }
 
 static bool

@@ -54,8 +54,7 @@ typedef struct LookaheadFetcher
 	int			ceiling;
 	bool		hints;
 	bool		probes;
-	bool		alone;			/* as the only scan */
-	bool		contended;		/* by others, or by waiters */
+	bool		contended;
 	double		share;
 	int			depth;
 	int			room;			/* of that, for reads ahead */

@@ -19,6 +19,7 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/partition.h"
 #include "lookahead_join.h"
 #include "nodes/makefuncs.h"
@@ -222,6 +223,10 @@ resolve_node(Node *expr, LookaheadResolver *resolver)
 
 	if (value.feed != NULL)
 		resolver->feed = value.feed;
+
+	/* A function may ask for the type of its argument. */
+	if (exprType((Node *) value.expr) != exprType(expr))
+		return (Node *) makeRelabelType(value.expr, exprType(expr), -1, exprCollation(expr), COERCE_IMPLICIT_CAST);
 	return (Node *) value.expr;
 }
 
@@ -251,6 +256,21 @@ lookahead_substitute(Expr *expr, const LookaheadValue *columns, int ncolumns)
 	return run_resolver(&resolver, expr);
 }
 
+/* A hash partition's constraint calls these functions. */
+static bool
+has_built_in_hashes(Oid relid)
+{
+	Relation	rel = relation_open(relid, NoLock);
+	PartitionKey key = RelationGetPartitionKey(rel);
+	bool		result = true;
+
+	for (int i = 0; key->strategy == PARTITION_STRATEGY_HASH && i < key->partnatts; i++)
+		result &= key->partsupfunc[i].fn_oid < FirstGenbkiObjectId;
+
+	relation_close(rel, NoLock);
+	return result;
+}
+
 /* What a feed's row has to meet, to belong to a partition with such columns. */
 List *
 lookahead_partition_conditions(Relation rel, const LookaheadValue *columns, LookaheadFeed *feed)
@@ -263,7 +283,7 @@ lookahead_partition_conditions(Relation rel, const LookaheadValue *columns, Look
 	/* Working out the constraint locks these, which must not be news. */
 	foreach_oid(ancestor, get_partition_ancestors(RelationGetRelid(rel)))
 	{
-		if (!CheckRelationOidLockedByMe(ancestor, AccessShareLock, true))
+		if (!CheckRelationOidLockedByMe(ancestor, AccessShareLock, true) || !has_built_in_hashes(ancestor))
 			return NIL;
 	}
 

@@ -30,6 +30,11 @@ CREATE ROLE reader;
 GRANT SELECT ON outside, inside, barrier TO reader;
 CREATE POLICY even ON outside USING (n % 2 = 0);
 ALTER TABLE outside ENABLE ROW LEVEL SECURITY;
+CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE TABLE hashed (n positive PRIMARY KEY) PARTITION BY HASH (n);
+CREATE TABLE hashed0 PARTITION OF hashed FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE hashed1 PARTITION OF hashed FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO hashed SELECT n FROM outside;
 END
 
 my $loops = $LookaheadTest::loops;
@@ -73,6 +78,7 @@ my @cases = (
 	[ 'WHERE CURRENT OF', 'DECLARE c NO SCROLL CURSOR FOR SELECT (SELECT m FROM inside i WHERE i.n = o.n) FROM outside o; MOVE 20 c; DELETE FROM outside WHERE CURRENT OF c RETURNING n', qr/^20$/m ],
 	[ 'row security', 'SET ROLE reader;' . loop_over("SELECT n $first AND say('leak', n) > 0", "say('joined', m)"), qr/leak 38\n.*joined 38\n.*leak 40/ ],
 	[ 'a security barrier', loop_over("SELECT n FROM barrier WHERE n <= 40 AND say('leak', n) > 0", "say('joined', m)"), qr/leak 38\n.*joined 38\n.*leak 40/ ],
+	[ 'partitions by the hash of a domain', 'SET enable_seqscan = off; SELECT count(h) FROM generate_series(1, 50) g LEFT JOIN hashed h ON h.n = g', qr/^50$/m ],
 	[ 'row counts under a limit', "$explain " . loop_over('SELECT n + 1 AS n FROM outside') . ' LIMIT 20', qr/on outside .*rows=20\b/ ],
 	[ 'row counts of a sort', "$explain SELECT (SELECT m FROM inside i WHERE i.n = o.n) FROM outside o ORDER BY word LIMIT 20", qr/top-N/ ],
 	[ 'predicate locks', 'COMMIT; BEGIN ISOLATION LEVEL SERIALIZABLE; SET enable_seqscan = off;'

@@ -49,6 +49,13 @@ CREATE TABLE split2 (d int, u text, id int NOT NULL);
 ALTER TABLE split ATTACH PARTITION split2 DEFAULT;
 CREATE INDEX ON split (u);
 
+CREATE FUNCTION loud_hash(n int, seed bigint) RETURNS bigint IMMUTABLE STRICT LANGUAGE plpgsql
+AS $$ BEGIN IF n % 10 = 0 THEN RAISE NOTICE 'hashed %', n; END IF; RETURN n; END $$;
+CREATE OPERATOR CLASS loud_ops FOR TYPE int USING hash AS OPERATOR 1 =, FUNCTION 2 loud_hash(int, bigint);
+CREATE TABLE loud (n int PRIMARY KEY) PARTITION BY HASH (n loud_ops);
+CREATE TABLE loud0 PARTITION OF loud FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE loud1 PARTITION OF loud FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+
 CREATE TABLE head AS SELECT id FROM parent;
 ALTER TABLE head ADD PRIMARY KEY (id);
 CREATE TABLE tail (id int PRIMARY KEY REFERENCES head ON DELETE CASCADE) PARTITION BY RANGE (id);
@@ -98,6 +105,7 @@ my @steps = (
 	# A user's expressions are evaluated once each, and in their turn.
 	'INSERT INTO t (id, u) SELECT id, u FROM made WHERE id BETWEEN 8990 AND 9010;',
 	'INSERT INTO plain SELECT say(id), say(-id)::text FROM made WHERE id BETWEEN 9990 AND 10010;',
+	'INSERT INTO loud SELECT generate_series(1, 30);',
 
 	# What look-ahead has opened does not count as in use.
 	'BEGIN; DELETE FROM head WHERE id < 40; ROLLBACK; DELETE FROM head WHERE id < 100;',

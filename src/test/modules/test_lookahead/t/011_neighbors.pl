@@ -1,6 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# Among other statements, look-ahead uses only the room that a device has left.
+# Beside point reads, look-ahead uses only the room that a device has left.
 
 use strict;
 use warnings FATAL => 'all';
@@ -13,25 +13,29 @@ use Test::More;
 
 my $node = LookaheadTest->launch_with_device('node', SlowIO::workers(16) . "enable_seqscan = off\nenable_bitmapscan = off");
 
-$node->create_scattered_table('item');
+$node->create_scattered_table($_) foreach qw(points scanned);
 $node->sql("SELECT injection_points_attach('aio-has-read-storage', 'notice'); ALTER ROLE CURRENT_USER SET client_min_messages = warning");
 
-my $pages = <<'END';
-\set n random(1, 3000)
-SELECT FROM pg_buffercache_evict_relation('item'), pg_buffercache_evict_relation('item_n_idx') i;
-SELECT pad FROM item WHERE n > :n ORDER BY n LIMIT 12;
+# The device has to be set anew, or look-ahead would find the last scan's blocks cached.
+my $scan = <<'END';
+SELECT FROM pg_buffercache_evict_relation('scanned'), device, set_device(5, channels) s;
+SELECT count(pad) FROM scanned WHERE n <= 600;
 END
 
-# Without look-ahead these clients would have a depth of 4 at most.
-$node->sql('SELECT set_device(5, 2)');
-my $load = $node->start_load(4, "SET io_worker_shortcuts = 'cached, hint';\n$pages");
-$node->reaches_depth(7, 100, 'without "yield", they queue up at a full device');
-$node->stop_load($load);
+$node->sql('CREATE VIEW device AS SELECT 2 AS channels');
+my $scans = $node->start_load(1, $scan);
+$node->reaches_depth(12, 100, 'an index scan alone fills the queue');
 
-$load = $node->start_load(4, $pages);
-$node->reaches_depth(2, 4.5, 'with it, each comes to have one read there');
-$node->sql('SELECT set_device(5, 64)');
-$node->reaches_depth(7, 100, 'and more again once there is room');
-$node->stop_load($load);
+# Without look-ahead, these three clients would have a depth of 3.
+my $points = $node->start_load(2, $node->point_read_sql('points'));
+$node->reaches_depth(2, 3.6, 'beside point reads on a full device, it has one read there');
+$node->sql('CREATE OR REPLACE VIEW device AS SELECT 64 AS channels');
+$node->reaches_depth(8, 100, 'and more again once there is room');
+$node->sql('CREATE OR REPLACE VIEW device AS SELECT 2 AS channels');
+$node->reaches_depth(2, 3.6, 'which it gives back');
+
+$points->{harness}->kill_kill;
+$node->reaches_depth(12, 100, 'its own waits do not hold it back when they have gone');
+$node->stop_load($scans);
 
 done_testing();
