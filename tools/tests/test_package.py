@@ -52,5 +52,5 @@ class Package(unittest.TestCase):
             True, lambda path, target: ["dpkg-deb", "-x", path, target], "opt/*/18/bin"
         )
         self.assertIn("Package: postgresql-io-pool-18\n", fields)
-        self.assertRegex(fields, r"Depends: .*liburing")
+        self.assertRegex(fields, r"Depends: .*libicu")
         self.assertNotIn("libpq", fields)

@@ -15,14 +15,21 @@ my $primary = LookaheadTest->launch_with_device('primary',
 	"wal_level = replica\nmax_wal_senders = 2\nhot_standby_feedback = on\nwal_receiver_status_interval = 1\nfsync = off");
 my $standby = $primary->launch_standby;
 
-# Of 20,000 keys, the middle and the end are dead before the scan begins.
+# Until then, the standby keeps vacuum from dealing with the latest changes.
+sub wait_for_feedback
+{
+	$primary->wait_for_replay_catchup($standby);
+	$primary->poll_query_until('postgres', 'SELECT age(backend_xmin) = 0 FROM pg_stat_replication')
+	  or die 'no feedback from the standby';
+	return;
+}
+
 my $setup = <<'END';
 DROP TABLE IF EXISTS t;
 CREATE TABLE t (n int, k text, body text);
 ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
 INSERT INTO t SELECT n, lpad(n::text, 60, '0'), repeat('x', (n % 100 = 0)::int * 3000) FROM generate_series(10, 200000, 10) n;
 CREATE INDEX ON t (k);
-DELETE FROM t WHERE n BETWEEN 50000 AND 150000 OR n > 180000;
 END
 my $insert = "INSERT INTO t SELECT n, lpad(n::text, 60, '0'), '' FROM generate_series(5, 200000, 10) n;";
 my %changes = (
@@ -40,14 +47,18 @@ foreach my $node ($primary, $standby)
 			my $query = "SELECT t.n, length(u.body) FROM t LEFT JOIN t u USING (k) ORDER BY t.k $order";
 			my $plan = "$LookaheadTest::loops SET enable_sort = off; SET enable_seqscan = off;";
 
-			# Replaying a truncation would cancel the query.
 			$primary->sql($setup);
-			$primary->sql('ALTER TABLE t SET (vacuum_truncate = off)') if $node == $standby;
-			$primary->wait_for_replay_catchup($standby);
 
-			# Otherwise the standby would keep the dead rows from being removed.
-			$primary->poll_query_until('postgres', 'SELECT age(backend_xmin) = 0 FROM pg_stat_replication')
-			  or die 'no feedback from the standby';
+			# Replaying a truncation would cancel the query, and so might a vacuum of the page that it is on.
+			if ($node == $standby)
+			{
+				wait_for_feedback();
+				$primary->sql('ALTER TABLE t SET (vacuum_truncate = off); VACUUM (FREEZE) t');
+			}
+
+			# Of 20,000 keys, the middle and the end are dead before the scan begins.
+			$primary->sql('DELETE FROM t WHERE n BETWEEN 50000 AND 150000 OR n > 180000');
+			wait_for_feedback();
 
 			my $expected = $node->sql("$LookaheadTest::off SELECT n, length(body) FROM t ORDER BY n + 0 $order");
 			my $session = $node->background_psql('postgres');
