@@ -50,7 +50,7 @@ class Letter:
     ) -> None:
         if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
             raise ForkError(f"{directory} already exists and is not an empty directory")
-        ours = "results-19.txt" if name else "results.txt"
+        ours = "results-master.txt" if name else "results.txt"
         table = results / "overview.txt" if results else project.root / "doc" / ours
         if not table.is_file():
             raise ForkError(f"{table} does not exist; bench/run writes it")

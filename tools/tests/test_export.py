@@ -92,7 +92,7 @@ class Export(FakeProjectTest):
             "[new]\nfirst = second.patch\nletter = new.txt\n",
         )
         self.write("patches/new.txt", "Its own subject\n\n@RESULTS@\n")
-        self.write("doc/results-19.txt", "on master: 2\n")
+        self.write("doc/results-master.txt", "on master: 2\n")
         export_onto(self.project, self.their_repository(LINES + "has it\n"), self.letter())
 
         self.assertEqual(os.listdir(self.out), ["new"])
