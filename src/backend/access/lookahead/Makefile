@@ -14,6 +14,7 @@ include $(top_builddir)/src/Makefile.global
 
 OBJS = \
 	lookahead_account.o \
+	lookahead_bitmap.o \
 	lookahead_btree.o \
 	lookahead_demand.o \
 	lookahead_early.o \
@@ -21,6 +22,8 @@ OBJS = \
 	lookahead_fetch.o \
 	lookahead_fkey.o \
 	lookahead_gin.o \
+	lookahead_groups.o \
+	lookahead_hash.o \
 	lookahead_heap.o \
 	lookahead_join.o \
 	lookahead_keys.o \

@@ -49,7 +49,7 @@ typedef struct LookaheadBtreeSource
 
 	LookaheadSpan scans;		/* the leaf that the scan is on */
 	LookaheadSpan ours;			/* and the one that we are on */
-	ItemPointer tids;			/* its rows, if the table is wanted */
+	LookaheadLeaf leaf;			/* its rows, if the table is wanted */
 	int			leaf_rows;		/* what the next should hold */
 	int			leaf_blocks;	/* and how many reads those should take */
 	uint64		fetched;		/* by the account, before ours */
@@ -59,7 +59,7 @@ typedef struct LookaheadBtreeSource
 	int			first_span;
 	int			nspans;
 
-	ItemPointerData scans_tids[MaxTIDsPerBTreePage];
+	void	   *scans_rows;		/* as last copied from the scan */
 } LookaheadBtreeSource;
 
 static bool
@@ -88,18 +88,18 @@ lookahead_btree_has_more(IndexScanDesc scan, ScanDirection direction)
 
 /* Make a leaf the one whose rows are being named. */
 static void
-take_up(LookaheadBtreeSource *btree, BlockNumber blocknum, ItemPointer tids, int rows)
+take_up(LookaheadBtreeSource *btree, const LookaheadLeaf *leaf, int rows)
 {
-	LookaheadSpan span = {blocknum, Max(rows, 1), btree->base.source.next};
+	LookaheadSpan span = {leaf->blocknum, Max(rows, 1), btree->base.source.next};
 
 	btree->ours = span;
-	btree->tids = rows > 0 ? tids : NULL;
+	btree->leaf = *leaf;
 	btree->leaf_rows = (btree->leaf_rows + btree->ours.rows + 1) / 2;
 
 	btree->leaf_blocks = Min(btree->base.source.account.fetched - btree->fetched, btree->leaf_rows);
 	btree->fetched = btree->base.source.account.fetched;
 
-	if (btree->tids == NULL)
+	if (leaf->ntids == 0)
 		btree->base.source.next += btree->ours.rows;
 }
 
@@ -108,36 +108,36 @@ static bool
 advance_rows(LookaheadBtreeSource *btree)
 {
 	LookaheadSource *source = &btree->base.source;
-	ItemPointer tid = &btree->tids[source->next - btree->ours.first];
-	ItemPointer end = &btree->tids[btree->ours.rows];
-	BlockNumber blocknum = ItemPointerGetBlockNumber(tid);
+	ItemPointer tids = btree->leaf.tids;
+	int			row = source->next - btree->ours.first;
+	BlockNumber blocknum = ItemPointerGetBlockNumber(&tids[row]);
 
-	if (lookahead_table_row(lookahead_next_row(source, true), &btree->base.table, tid) == LOOKAHEAD_NO_ROOM)
+	if (lookahead_leaf_row(lookahead_next_row(source, true), &btree->base.table, btree->base.index, &btree->leaf, row) == LOOKAHEAD_NO_ROOM)
 		return false;
 
 	do
 		source->next++;
 	while (!lookahead_is_in_use(btree->base.table.feed) &&
-		   ++tid < end && ItemPointerGetBlockNumber(tid) == blocknum);
+		   ++row < btree->ours.rows && ItemPointerGetBlockNumber(&tids[row]) == blocknum);
 	return true;
 }
 
 static bool
 advance_leaf(LookaheadBtreeSource *btree)
 {
-	bool		with_tids = btree->base.table.rel != NULL;
+	LookaheadDetail detail = lookahead_detail_for(&btree->base.table);
 	LookaheadLeaf leaf = {0};
 	LookaheadStatus status;
 
 	if (!btree->has_more || btree->nspans == MAX_LEAVES_AHEAD)
 		return false;
 
-	status = lookahead_walk_next(btree->walk, lookahead_next_row(&btree->base.source, true), with_tids, &leaf);
+	status = lookahead_walk_next(btree->walk, lookahead_next_row(&btree->base.source, true), detail, &leaf);
 	btree->has_more = status != LOOKAHEAD_NOTHING;
 	if (status != LOOKAHEAD_OK)
 		return false;
 
-	take_up(btree, leaf.blocknum, leaf.tids, with_tids ? leaf.ntids : btree->leaf_rows);
+	take_up(btree, &leaf, detail != LOOKAHEAD_BLOCK ? leaf.ntids : btree->leaf_rows);
 	btree->spans[(btree->first_span + btree->nspans++) % MAX_LEAVES_AHEAD] = btree->ours;
 	return true;
 }
@@ -151,7 +151,7 @@ advance(LookaheadSource *source)
 	if (ScanDirectionIsNoMovement(btree->direction))
 		return false;
 
-	source->next = Max(source->next, btree->tids != NULL ? btree->ours.first : end);
+	source->next = Max(source->next, btree->leaf.ntids > 0 ? btree->ours.first : end);
 
 	/*
 	 * Leaves get their part of the depth first, since the rest depends on
@@ -182,18 +182,31 @@ begin_walk(LookaheadBtreeSource *btree, IndexScanDesc scan)
 
 /* The scan is on a leaf that we have not looked at, so go by what it found there. */
 static void
-take_up_scans_leaf(LookaheadBtreeSource *btree, BTScanPos pos)
+take_up_scans_leaf(LookaheadBtreeSource *btree, BTScanOpaque so)
 {
-	bool		backward = ScanDirectionIsBackward(btree->direction);
-	bool		with_tids = btree->base.table.rel != NULL;
-	int			rows = rows_on_leaf(pos);
+	BTScanPos	pos = &so->currPos;
+	LookaheadDetail detail = lookahead_detail_for(&btree->base.table);
+	ItemPointerData tids[MaxTIDsPerBTreePage];
+	IndexTuple	tuples[MaxTIDsPerBTreePage];
+	LookaheadLeaf leaf = {pos->currPage, detail != LOOKAHEAD_BLOCK ? rows_on_leaf(pos) : 0, tids};
 
-	for (int i = 0; with_tids && i < rows; i++)
-		btree->scans_tids[i] = pos->items[backward ? pos->lastItem - i : pos->firstItem + i].heapTid;
+	if (detail == LOOKAHEAD_TUPLES)
+		leaf.tuples = tuples;
+	for (int i = 0; i < leaf.ntids; i++)
+	{
+		BTScanPosItem *item = &pos->items[ScanDirectionIsBackward(btree->direction) ? pos->lastItem - i : pos->firstItem + i];
+
+		tids[i] = item->heapTid;
+		if (leaf.tuples != NULL)
+			tuples[i] = (IndexTuple) (so->currTuples + item->tupleOffset);
+	}
+	if (btree->scans_rows != NULL)
+		pfree(btree->scans_rows);
+	btree->scans_rows = lookahead_keep_rows(&leaf, btree->base.source.engine->context);
 
 	btree->base.source.next = btree->base.source.current + 1;
 	btree->nspans = 0;
-	take_up(btree, pos->currPage, with_tids ? btree->scans_tids : NULL, rows);
+	take_up(btree, &leaf, rows_on_leaf(pos));
 	btree->scans = btree->ours;
 }
 
@@ -231,7 +244,7 @@ enter_leaf(LookaheadBtreeSource *btree, IndexScanDesc scan, ScanDirection direct
 			return false;
 		if (btree->walk != NULL && lookahead_walk_pass(btree->walk, blocknum))
 		{
-			take_up_scans_leaf(btree, &so->currPos);
+			take_up_scans_leaf(btree, so);
 			return false;
 		}
 		if (rows_on_leaf(&so->currPos) == 0 && strays < MAX_STRAY_LEAVES)
@@ -246,7 +259,7 @@ enter_leaf(LookaheadBtreeSource *btree, IndexScanDesc scan, ScanDirection direct
 
 	btree->direction = direction;
 	btree->leaf_rows = Max(btree->leaf_rows, rows_on_leaf(&so->currPos));
-	take_up_scans_leaf(btree, &so->currPos);
+	take_up_scans_leaf(btree, so);
 	btree->leaf_blocks = btree->base.table.rel != NULL ? btree->leaf_rows : 1;
 
 	if (btree->walk == NULL && has_more_leaves(so, direction))

@@ -14,6 +14,7 @@
 
 #include "common/int.h"
 #include "lookahead_plan.h"
+#include "miscadmin.h"
 
 static bool
 subplan_takes_all(LookaheadNode *node)
@@ -36,6 +37,8 @@ takes_all(PlanState *state)
 {
 	if (IsA(state, AggState))
 		return ((AggState *) state)->aggstrategy == AGG_PLAIN || ((AggState *) state)->aggstrategy == AGG_HASHED;
+	if (IsA(state, SetOpState))
+		return ((SetOp *) state->plan)->strategy == SETOP_HASHED;
 
 	return IsA(state, SortState) || IsA(state, HashState) || IsA(state, BitmapHeapScanState) ||
 		IsA(state, BitmapAndState) || IsA(state, BitmapOrState);
@@ -73,6 +76,7 @@ passes_demand_on(PlanState *state, PlanState *child)
 		case T_MergeAppendState:
 		case T_ModifyTableState:
 		case T_ProjectSetState:
+		case T_RecursiveUnionState:
 		case T_ResultState:
 		case T_SubqueryScanState:
 		case T_UniqueState:
@@ -94,14 +98,26 @@ needs_row_for_each(PlanState *state, PlanState *child)
 			return child != outerPlanState(state) ||
 				((JoinState *) state)->single_match || ((JoinState *) state)->jointype == JOIN_ANTI;
 
-		case T_GatherMergeState:
-		case T_GatherState:
-		case T_MergeAppendState:
-		case T_ProjectSetState:
-			return false;
+		case T_AggState:
+			return ((Agg *) state->plan)->groupingSets == NIL;
+
+		case T_AppendState:
+			return ((AppendState *) state)->as_nasyncplans == 0;
+
+		case T_CteScanState:
+		case T_GroupState:
+		case T_LimitState:
+		case T_LockRowsState:
+		case T_MaterialState:
+		case T_MemoizeState:
+		case T_RecursiveUnionState:
+		case T_ResultState:
+		case T_SubqueryScanState:
+		case T_UniqueState:
+			return true;
 
 		default:
-			return true;
+			return false;
 	}
 }
 
@@ -114,52 +130,57 @@ demand_of_limit(LimitState *limit)
 	if (limit->lstate == LIMIT_INITIAL || pg_add_s64_overflow(limit->offset, limit->count, &end))
 		return LOOKAHEAD_DEMAND_UNKNOWN;
 
-	demand.left = Max(end - limit->position, 0);
+	demand.left = demand.sure = Max(end - limit->position, 0);
+	return demand;
+}
+
+/* What is left of the demand on a node, for its child, once its queue has been used. */
+static LookaheadDemand
+demand_passed_on(LookaheadDemand demand, LookaheadNode *node, PlanState *child)
+{
+	if (demand.all)
+		return demand;
+
+	demand.delivered += node->queued;
+	demand.left = Max(demand.left - node->queued, 0);
+	demand.sure = needs_row_for_each(node->state, child) ? Max(demand.sure - node->queued, 0) : 0;
 	return demand;
 }
 
 /*
  * The demand on a node as things stand, supposing that "top" is run to its end.
- * Rows are taken early on the strength of "all", so that has to be certain.
+ * Rows are taken early on the strength of "sure", so that has to be certain.
  */
 LookaheadDemand
 lookahead_demand_below(LookaheadNode *node, LookaheadNode *top)
 {
+	LookaheadNode *parent = node->cte_scan != NULL ? node->cte_scan : node->parent;
 	LookaheadDemand demand;
-	bool		one_each = true;
+	LookaheadDemand limited;
 
-	for (;;)
+	check_stack_depth();
+
+	if (node == top)
+		return LOOKAHEAD_DEMAND_ALL;
+	if (parent == NULL)
+		return lookahead_demand_of_plan(node->plan);
+	if (node->cte_scan == NULL)
 	{
-		LookaheadNode *parent;
-
-		if (node == top)
-			return LOOKAHEAD_DEMAND_ALL;
-
-		parent = node->parent;
-		if (node->cte_scan != NULL)
-			parent = node->cte_scan;
-		else if (parent == NULL)
-		{
-			demand = lookahead_demand_of_plan(node->plan);
-			break;
-		}
-		else if (node->subplan != NULL)
+		if (node->subplan != NULL)
 			return subplan_takes_all(node) ? LOOKAHEAD_DEMAND_ALL : LOOKAHEAD_DEMAND_UNKNOWN;
-		else if (takes_all(parent->state))
+		if (takes_all(parent->state))
 			return LOOKAHEAD_DEMAND_ALL;
-		else if (!passes_demand_on(parent->state, node->state))
-		{
-			demand = IsA(parent->state, LimitState) ?
-				demand_of_limit((LimitState *) parent->state) : LOOKAHEAD_DEMAND_UNKNOWN;
-			break;
-		}
-
-		one_each &= needs_row_for_each(parent->state, node->state);
-		node = parent;
+		if (!IsA(parent->state, LimitState) && !passes_demand_on(parent->state, node->state))
+			return LOOKAHEAD_DEMAND_UNKNOWN;
 	}
 
-	demand.one_each = one_each;
-	return demand;
+	demand = demand_passed_on(lookahead_demand_below(parent, top), parent, node->state);
+	if (!IsA(parent->state, LimitState) || passes_demand_on(parent->state, node->state))
+		return demand;
+
+	limited = demand_of_limit((LimitState *) parent->state);
+	limited.sure = Min(limited.sure, demand.sure);
+	return limited;
 }
 
 /* A LookaheadDemandFunc. */

@@ -8,7 +8,7 @@
  *
  * This is the only part of look-ahead that is more than advice, so it is done only
  * where it cannot be seen.  Either the rows are stored already, or the node is pure
- * and is sure to be run to its end.  Then all that changes is when its work is done,
+ * and is sure to be asked for them.  Then all that changes is when its work is done,
  * and even an error is raised in its turn.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
@@ -43,8 +43,7 @@ typedef struct LookaheadEarly
 
 	/* A ring of the rows that have been taken */
 	MinimalTuple rows[MAX_ROWS];
-	int			first;
-	int			count;
+	int			first;			/* and the node has their number */
 	Size		bytes;
 
 	/* What comes after those, if known */
@@ -92,8 +91,11 @@ has_stored_rows(PlanState *state)
 	if (IsA(state, SortState))
 		return !((SortState *) state)->randomAccess;
 
-	return IsA(state, FunctionScanState) && outputs_only_columns(state->plan) &&
-		!(((FunctionScanState *) state)->eflags & EXEC_FLAG_BACKWARD);
+	if (IsA(state, FunctionScanState))
+		return outputs_only_columns(state->plan) && !(((FunctionScanState *) state)->eflags & EXEC_FLAG_BACKWARD);
+
+	return (IsA(state, NamedTuplestoreScanState) || IsA(state, TableFuncScanState) || IsA(state, WorkTableScanState)) &&
+		outputs_only_columns(state->plan);
 }
 
 static bool
@@ -115,15 +117,27 @@ has_pending_parameter(PlanState *state)
 	return false;
 }
 
-/* Just now, could nobody tell if rows were taken from a node early? */
+/* Just now, how many rows could be taken from a node early, and nobody tell? */
+int64
+lookahead_early_rows(LookaheadNode *node)
+{
+	int64		sure;
+
+	if (has_stored_rows(node->state))
+		return node->only_sure ? lookahead_demand_of_node(node).sure : PG_INT64_MAX;
+
+	if (IsolationIsSerializable() || may_run_backward(node) || has_pending_parameter(node->state))
+		return 0;
+
+	sure = lookahead_demand_of_node(node).sure;
+	return sure > 0 && lookahead_is_pure(node) ? sure : 0;
+}
+
+/* Could all of them? */
 bool
 lookahead_may_take_early(LookaheadNode *node)
 {
-	if (has_stored_rows(node->state))
-		return true;
-
-	return !IsolationIsSerializable() && !may_run_backward(node) && !has_pending_parameter(node->state) &&
-		lookahead_demand_of_node(node).all && lookahead_is_pure(node);
+	return lookahead_early_rows(node) == PG_INT64_MAX;
 }
 
 static bool
@@ -132,7 +146,7 @@ wants_row(LookaheadEarly *early)
 	PlanState  *state = early->node->state;
 	int64		ahead = early->source.next - early->source.current - 1;
 
-	if (early->at_end || early->error != NULL || early->count == lengthof(early->rows) ||
+	if (early->at_end || early->error != NULL || early->node->queued == lengthof(early->rows) ||
 		early->bytes >= work_mem * (Size) 1024 || !INTERRUPTS_CAN_BE_PROCESSED())
 		return false;
 
@@ -141,7 +155,7 @@ wants_row(LookaheadEarly *early)
 		Max(ahead, 0) + 1 >= lookahead_demand_of_node(early->node).left)
 		return false;
 
-	return lookahead_wants_row(&early->source) && lookahead_may_take_early(early->node);
+	return lookahead_wants_row(&early->source) && early->node->queued < lookahead_early_rows(early->node);
 }
 
 /* Does the statement lock or write a scan's rows, or scan its table again? */
@@ -195,7 +209,7 @@ take_row(LookaheadEarly *early)
 	row = ExecCopySlotMinimalTuple(slot);
 	MemoryContextSwitchTo(caller);
 
-	early->rows[(early->first + early->count++) % lengthof(early->rows)] = row;
+	early->rows[(early->first + early->node->queued++) % lengthof(early->rows)] = row;
 	early->bytes += row->t_len;
 	keep_page_of_row(early->node->state);
 	return slot;
@@ -207,7 +221,7 @@ remove_row(LookaheadEarly *early)
 	MinimalTuple row = early->rows[early->first];
 
 	early->first = (early->first + 1) % lengthof(early->rows);
-	early->count--;
+	early->node->queued--;
 	early->bytes -= row->t_len;
 	return row;
 }
@@ -265,7 +279,7 @@ take_rows_or_error(LookaheadEarly *early)
 	}
 	PG_CATCH();
 	{
-		if (has_stored_rows(early->node->state) || !can_put_off_error(early))
+		if (!can_put_off_error(early))
 			PG_RE_THROW();
 
 		MemoryContextSwitchTo(early->source.engine->context);
@@ -298,7 +312,7 @@ execute_early(PlanState *state)
 	early->has_begun = true;
 	early->source.current++;
 
-	if (early->count == 0 && !early->at_end && early->error == NULL)
+	if (early->node->queued == 0 && !early->at_end && early->error == NULL)
 	{
 		if (!has_begun || !wants_row(early))
 			return early->execute(state);
@@ -310,7 +324,7 @@ execute_early(PlanState *state)
 		lookahead_run(early->source.engine);
 	}
 
-	if (early->count == 0)
+	if (early->node->queued == 0)
 	{
 		if (early->error != NULL)
 			ReThrowError(early->error);
@@ -335,7 +349,6 @@ stand_in(LookaheadFeed *feed)
 	LookaheadNode *node = feed->arg;
 	PlanState  *state = node->state;
 	LookaheadEarly *early = lookahead_add_source(feed->engine, sizeof(LookaheadEarly));
-	MemoryContext caller = MemoryContextSwitchTo(feed->engine->context);
 
 	early->source.demand = lookahead_demand_of_node;
 	early->source.demand_arg = node;
@@ -346,9 +359,7 @@ stand_in(LookaheadFeed *feed)
 	 * The parent's expressions have been compiled for the node's kind of
 	 * slot.
 	 */
-	early->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(ExecGetResultType(state)),
-										   ExecGetResultSlotOps(state, NULL));
-	MemoryContextSwitchTo(caller);
+	early->slot = lookahead_make_slot(feed->engine, ExecGetResultType(state), ExecGetResultSlotOps(state, NULL));
 	lookahead_add_feed_source(feed, &early->source);
 
 	early->callback.func = unlink_early;
@@ -390,7 +401,7 @@ LookaheadReScan(PlanState *state)
 	if (early->error != NULL)
 		ReThrowError(early->error);
 
-	while (early->count > 0)
+	while (early->node->queued > 0)
 		pfree(remove_row(early));
 	early->at_end = early->has_begun = false;
 

@@ -225,7 +225,7 @@ lookahead_rows_wanted(LookaheadSource *source)
 	wanted = ceil(demand.left * taken / (demand.delivered - source->delivered + 1)) - 1;
 	if (wanted > demand.left - 1)
 		wanted = Max(demand.left - 1, wanted / 2);
-	wanted = Min(wanted, Max(LIMITED_GROWTH * taken, demand.one_each ? demand.left - 1 : 0));
+	wanted = Min(wanted, Max(LIMITED_GROWTH * taken, demand.sure - 1));
 	if (demand.open_ended)
 		wanted = Max(wanted, (taken - 1) / 2);
 

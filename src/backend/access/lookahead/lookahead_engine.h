@@ -24,12 +24,12 @@ typedef struct LookaheadDemand
 {
 	bool		all;
 	bool		open_ended;		/* there may be more than "left" */
-	bool		one_each;		/* no row of ours counts twice toward that */
 	int64		delivered;		/* so far, by whatever has the limit */
 	int64		left;			/* to deliver, with the one being worked on */
+	int64		sure;			/* of our own rows, likewise, come what may */
 } LookaheadDemand;
 
-#define LOOKAHEAD_DEMAND_ALL ((LookaheadDemand) {.all = true})
+#define LOOKAHEAD_DEMAND_ALL ((LookaheadDemand) {.all = true, .sure = PG_INT64_MAX})
 #define LOOKAHEAD_DEMAND_UNKNOWN ((LookaheadDemand) {.open_ended = true, .left = 1})
 
 typedef LookaheadDemand (*LookaheadDemandFunc) (void *arg);

@@ -150,7 +150,7 @@ lookahead_table_row(LookaheadTask *task, const LookaheadTable *table, ItemPointe
 		(table->index_only && !needs_visit(table->rel, ItemPointerGetBlockNumber(tid))))
 		return LOOKAHEAD_NOTHING;
 
-	if (!lookahead_is_in_use(table->feed))
+	if (table->index_only || !lookahead_is_in_use(table->feed))
 		return lookahead_name(task, table->rel, ItemPointerGetBlockNumber(tid));
 
 	peek = lookahead_add_task(task, sizeof(LookaheadPeek), run_peek);

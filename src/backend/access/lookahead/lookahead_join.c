@@ -49,7 +49,7 @@ typedef struct LookaheadAppendSource
 	LookaheadTarget **targets;	/* for each child, once made */
 } LookaheadAppendSource;
 
-/* Returns false unless the node scans a B-tree that we may read. */
+/* Returns false unless the node scans an index that we can search. */
 static bool
 get_keys(PlanState *state, LookaheadScanKeys *keys)
 {
@@ -76,11 +76,15 @@ get_keys(PlanState *state, LookaheadScanKeys *keys)
 
 		*keys = found;
 		keys->direction = ForwardScanDirection;
+
+		/* Those keys take each element of an array in turn. */
+		if (s->biss_NumArrayKeys > 0)
+			return false;
 	}
 	else
 		return false;
 
-	return keys->index->rd_rel->relam == BTREE_AM_OID && lookahead_can_read(keys->index);
+	return lookahead_can_search(keys->index);
 }
 
 /* All partitions have equal expressions, so what one has seen serves the others. */
@@ -144,8 +148,7 @@ rows_for_one_scan(LookaheadNode *node, LookaheadNode *top)
 static LookaheadNode *
 enclosing_loop(LookaheadNode *node)
 {
-	while (node->parent != NULL &&
-		   !(IsA(node->parent->state, NestLoopState) && node->state == innerPlanState(node->parent->state)))
+	while (node->parent != NULL && !lookahead_is_inner_side(node))
 		node = node->parent;
 	return node->parent;
 }
@@ -158,7 +161,7 @@ feed_of_keys(LookaheadNode *node, const LookaheadScanKeys *keys)
 
 	for (int i = 0; i < keys->nruntime; i++)
 	{
-		LookaheadFeed *feed = lookahead_resolve(node, keys->runtime[i].key_expr->expr, true).feed;
+		LookaheadFeed *feed = lookahead_resolve_key(node, keys->runtime[i].key_expr->expr).feed;
 
 		if (feed != NULL &&
 			(chosen == NULL ||
@@ -191,13 +194,14 @@ set_key(LookaheadTarget *target, LookaheadNode *node, LookaheadFeed *feed,
 		if (keys->runtime[i].scan_key != original)
 			continue;
 
-		value = lookahead_resolve(node, expr, feed->arg != NULL);
+		value = feed->arg != NULL ? lookahead_resolve_key(node, expr) : lookahead_resolve(node, expr, false);
 		if (value.expr == NULL || (value.feed != NULL && value.feed != feed))
 			target->arguments[keyno].memo = memo_for(node->plan, expr);
 		else
 		{
 			target->arguments[keyno].expr = value.expr;
-			if (attno > 0 && key->sk_strategy == BTEqualStrategyNumber && !(key->sk_flags & SK_SEARCHARRAY))
+			if (attno > 0 && !(key->sk_flags & SK_SEARCHARRAY) &&
+				(key->sk_strategy == BTEqualStrategyNumber || keys->index->rd_rel->relam == HASH_AM_OID))
 				columns[attno - 1] = value;
 		}
 	}

@@ -29,16 +29,32 @@ lookahead_value(Expr *expr, LookaheadFeed *feed)
 	return value;
 }
 
-/* lookahead_resolve.c */
-extern LookaheadValue lookahead_resolve(LookaheadNode *node, Expr *expr, bool early);
-extern LookaheadValue lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early);
-extern LookaheadValue lookahead_substitute(Expr *expr, const LookaheadValue *columns, int ncolumns);
-extern List *lookahead_partition_conditions(Relation rel, const LookaheadValue *columns, LookaheadFeed *feed);
-extern bool lookahead_peeks_well(LookaheadNode *node);
+/* Is a node what a nested loop runs again for each of its outer rows? */
+static inline bool
+lookahead_is_inner_side(const LookaheadNode *node)
+{
+	return node->parent != NULL && IsA(node->parent->state, NestLoopState) &&
+		node->state == innerPlanState(node->parent->state);
+}
 
 /* lookahead_list.c */
 extern bool lookahead_has_list(LookaheadNode *node);
 extern void lookahead_add_list_source(LookaheadFeed *feed);
+
+/* lookahead_bitmap.c */
+extern void lookahead_add_bitmap_source(LookaheadFeed *feed);
+
+/* lookahead_groups.c */
+extern bool lookahead_has_groups(LookaheadNode *node);
+extern void lookahead_add_group_source(LookaheadFeed *feed);
+
+/* lookahead_resolve.c */
+extern LookaheadValue lookahead_resolve(LookaheadNode *node, Expr *expr, bool early);
+extern LookaheadValue lookahead_resolve_key(LookaheadNode *node, Expr *key);
+extern LookaheadValue lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early);
+extern LookaheadValue lookahead_substitute(Expr *expr, const LookaheadValue *columns, int ncolumns);
+extern List *lookahead_partition_conditions(Relation rel, const LookaheadValue *columns, LookaheadFeed *feed);
+extern bool lookahead_peeks_well(LookaheadNode *node);
 
 /* lookahead_table.c */
 extern LookaheadFeed *lookahead_table_rows(LookaheadNode *node);

@@ -104,7 +104,7 @@ read_function(LookaheadListSource *list, LookaheadReader *reader, Tuplestorestat
 		MemoryContext caller = MemoryContextSwitchTo(list->source.engine->context);
 
 		reader->pointer = tuplestore_alloc_read_pointer(store, 0);
-		reader->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(desc), &TTSOpsMinimalTuple);
+		reader->slot = lookahead_make_slot(list->source.engine, desc, &TTSOpsMinimalTuple);
 		MemoryContextSwitchTo(caller);
 	}
 	if (list->source.next == list->source.current + 1)
@@ -172,11 +172,8 @@ lookahead_add_list_source(LookaheadFeed *feed)
 	int			nreaders = IsA(scan, FunctionScanState) ? ((FunctionScanState *) scan)->nfuncs : 0;
 	LookaheadListSource *list =
 		lookahead_add_source(feed->engine, offsetof(LookaheadListSource, readers) + nreaders * sizeof(LookaheadReader));
-	MemoryContext caller = MemoryContextSwitchTo(feed->engine->context);
 
-	list->slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(scan->ss_ScanTupleSlot->tts_tupleDescriptor), &TTSOpsVirtual);
-	MemoryContextSwitchTo(caller);
-
+	list->slot = lookahead_make_slot(feed->engine, scan->ss_ScanTupleSlot->tts_tupleDescriptor, &TTSOpsVirtual);
 	list->source.locate = locate;
 	list->source.advance = advance;
 	list->source.demand = lookahead_demand_of_node;

@@ -228,6 +228,7 @@ lookahead_demand_of_plan(LookaheadPlan *plan)
 
 	demand.delivered = estate->es_total_processed + estate->es_processed;
 	demand.left = Min(current_run->count - Min(estate->es_processed, current_run->count), PG_INT64_MAX);
+	demand.sure = IsParallelWorker() ? 0 : demand.left;
 	return demand;
 }
 

@@ -33,6 +33,8 @@ typedef struct LookaheadNode
 	struct LookaheadNode *cte_scan;
 
 	char		volatility;		/* of all below, once known */
+	int			queued;			/* rows that have been taken from it early */
+	bool		only_sure;		/* what is evaluated for those could fail */
 
 	/* Feeds, as far as they have been asked for */
 	LookaheadFeed *table_rows;	/* that it scans */
@@ -83,9 +85,11 @@ extern LookaheadDemand lookahead_demand_of_node(void *node);
 
 /* lookahead_purity.c */
 extern bool lookahead_is_harmless(Node *node, bool in_partition_constraint);
+extern bool lookahead_is_immutable(Expr *expr);
 extern bool lookahead_is_pure(LookaheadNode *node);
 
 /* lookahead_early.c */
+extern int64 lookahead_early_rows(LookaheadNode *node);
 extern bool lookahead_may_take_early(LookaheadNode *node);
 extern LookaheadFeed *lookahead_output_of(LookaheadNode *node);
 extern TupleTableSlot *lookahead_current_output(LookaheadNode *node);

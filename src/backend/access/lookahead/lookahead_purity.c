@@ -21,6 +21,7 @@
 #include "catalog/pg_proc_d.h"
 #include "lookahead_plan.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -122,6 +123,16 @@ check_expression(Node *node, LookaheadPurity *purity)
 		expression_tree_walker(node, check_expression, purity);
 }
 
+/* Does an expression give the same result, or the same error, whenever it is evaluated? */
+bool
+lookahead_is_immutable(Expr *expr)
+{
+	LookaheadPurity purity = {.volatility = PROVOLATILE_IMMUTABLE};
+
+	check_expression((Node *) expr, &purity);
+	return purity.volatility == PROVOLATILE_IMMUTABLE && !contain_subplans((Node *) expr);
+}
+
 static bool
 reads_plain_table(PlanState *state)
 {
@@ -166,6 +177,9 @@ find_expressions(PlanState *state, LookaheadPurity *purity, List **exprs)
 		case T_BitmapHeapScan:
 			*exprs = ((BitmapHeapScan *) plan)->bitmapqualorig;
 			return reads_plain_table(state);
+		case T_TidRangeScan:
+			*exprs = ((TidRangeScan *) plan)->tidrangequals;
+			return reads_plain_table(state);
 		case T_BitmapIndexScan:
 			*exprs = ((BitmapIndexScan *) plan)->indexqualorig;
 			return true;
@@ -209,10 +223,14 @@ find_expressions(PlanState *state, LookaheadPurity *purity, List **exprs)
 		case T_IncrementalSort:
 		case T_Material:
 		case T_MergeAppend:
+		case T_NamedTuplestoreScan:
 		case T_ProjectSet:
+		case T_RecursiveUnion:
+		case T_SetOp:
 		case T_Sort:
 		case T_SubqueryScan:
 		case T_Unique:
+		case T_WorkTableScan:
 			return true;
 		case T_LockRows:
 			return purity->whole;
@@ -226,6 +244,13 @@ find_expressions(PlanState *state, LookaheadPurity *purity, List **exprs)
 	}
 }
 
+/* Has a CTE been run to its end, never to be run again? */
+static bool
+is_complete(CteScanState *scan)
+{
+	return scan->leader->eof_cte && bms_is_empty(scan->cteplanstate->plan->extParam);
+}
+
 static bool
 check_node(PlanState *state, LookaheadPurity *purity)
 {
@@ -235,7 +260,7 @@ check_node(PlanState *state, LookaheadPurity *purity)
 		return lower_to(PROVOLATILE_VOLATILE, purity);
 
 	/* Another scan of a CTE could run into an error that we have put off. */
-	if (IsA(state, CteScanState) && !purity->whole)
+	if (IsA(state, CteScanState) && !purity->whole && !is_complete((CteScanState *) state))
 	{
 		LookaheadNode *node = lookahead_node_of(purity->plan, state);
 

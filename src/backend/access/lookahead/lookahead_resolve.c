@@ -8,6 +8,10 @@
  * an expression over one feed, in which there is nothing that is not harmless.  So
  * we never touch the executor's own parameters or expressions.
  *
+ * There is one exception to "harmless".  If the statement is sure to evaluate a key
+ * for a row, then an error that we get from it is one that it will get too, and is
+ * put off like any other from a row that is taken early.
+ *
  * The results are made in the current memory context, which should be short-lived.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
@@ -28,6 +32,14 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 
+/* Which rows may be taken early, to learn a value? */
+typedef enum LookaheadTaking
+{
+	LOOKAHEAD_TAKE_NONE,
+	LOOKAHEAD_TAKE_ALL,			/* of a node that can give up all of them */
+	LOOKAHEAD_TAKE_SOME,		/* or else as many as a limit is sure to */
+} LookaheadTaking;
+
 typedef struct LookaheadResolver
 {
 	/* Columns are a node's, or else are given. */
@@ -35,13 +47,16 @@ typedef struct LookaheadResolver
 	const LookaheadValue *columns;
 	int			ncolumns;
 
-	bool		early;			/* may rows be taken early? */
+	LookaheadTaking taking;
+	LookaheadNode *loop;		/* that evaluates this for each outer row */
 	bool		in_partition_constraint;
 	LookaheadFeed *feed;
 	bool		failed;
 } LookaheadResolver;
 
 static const LookaheadValue unknown;
+
+static LookaheadValue resolve(LookaheadNode *node, Expr *expr, LookaheadTaking taking);
 
 static LookaheadValue
 column_of(LookaheadFeed *feed, AttrNumber attno, Node *like)
@@ -71,9 +86,25 @@ lookahead_peeks_well(LookaheadNode *node)
 	return true;
 }
 
-/* A column of a node's output.  With "early", its rows or others may be taken so. */
-LookaheadValue
-lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
+static bool
+should_take_early(LookaheadNode *node, Expr *expr, LookaheadTaking taking)
+{
+	int64		rows;
+
+	/* A hash join takes the rows of that node from its table. */
+	if (taking == LOOKAHEAD_TAKE_NONE || IsA(expr, Const) || IsA(node->state, HashState))
+		return false;
+
+	rows = lookahead_early_rows(node);
+	if (node->output != NULL)
+		return rows > 0;
+	if (rows < PG_INT64_MAX)
+		return rows > 1 && taking == LOOKAHEAD_TAKE_SOME;
+	return !lookahead_peeks_well(node) || resolve(node, expr, LOOKAHEAD_TAKE_NONE).expr == NULL;
+}
+
+static LookaheadValue
+resolve_output(LookaheadNode *node, AttrNumber attno, LookaheadTaking taking)
 {
 	Expr	   *expr;
 
@@ -81,8 +112,7 @@ lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
 		return unknown;
 	expr = list_nth_node(TargetEntry, node->state->plan->targetlist, attno - 1)->expr;
 
-	if (early && !IsA(expr, Const) && lookahead_may_take_early(node) &&
-		(node->output != NULL || !lookahead_peeks_well(node) || lookahead_resolve(node, expr, false).expr == NULL))
+	if (should_take_early(node, expr, taking))
 		return column_of(lookahead_output_of(node), attno, (Node *) expr);
 
 	switch (nodeTag(node->state))
@@ -94,13 +124,17 @@ lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
 				if (append->as_whichplan < 0 || append->as_whichplan >= append->as_nplans)
 					return unknown;
 				node = lookahead_node_of(node->plan, append->appendplans[append->as_whichplan]);
-				return lookahead_resolve_output(node, attno, early);
+				return resolve_output(node, attno, taking);
 			}
+
+		case T_AggState:
+			return lookahead_has_groups(node) ? resolve(node, expr, taking) : unknown;
 
 			/* These pass each row on as they get it. */
 		case T_BitmapHeapScanState:
 		case T_FunctionScanState:
 		case T_HashJoinState:
+		case T_IndexOnlyScanState:
 		case T_IndexScanState:
 		case T_LimitState:
 		case T_LockRowsState:
@@ -111,11 +145,18 @@ lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
 		case T_SeqScanState:
 		case T_SubqueryScanState:
 		case T_ValuesScanState:
-			return lookahead_resolve(node, expr, early);
+			return resolve(node, expr, taking);
 
 		default:
 			return unknown;
 	}
+}
+
+/* A column of a node's output.  With "early", its rows or others may be taken so. */
+LookaheadValue
+lookahead_resolve_output(LookaheadNode *node, AttrNumber attno, bool early)
+{
+	return resolve_output(node, attno, early ? LOOKAHEAD_TAKE_ALL : LOOKAHEAD_TAKE_NONE);
 }
 
 static LookaheadValue
@@ -133,7 +174,7 @@ resolve_var(LookaheadResolver *resolver, Var *var)
 	if (IsA(node->state, ModifyTableState))
 		child = var->varno == INNER_VAR && ((ModifyTableState *) node->state)->operation == CMD_MERGE ?
 			outerPlanState(node->state) : NULL;
-	else if (var->varno == OUTER_VAR)
+	else if (var->varno == OUTER_VAR && !lookahead_has_groups(node))
 		child = outerPlanState(node->state);
 	else if (var->varno == INNER_VAR)
 		child = innerPlanState(node->state);
@@ -142,34 +183,51 @@ resolve_var(LookaheadResolver *resolver, Var *var)
 	else
 		return (feed = lookahead_table_rows(node)) ? column_of(feed, var->varattno, (Node *) var) : unknown;
 
-	return lookahead_resolve_output(lookahead_node_of(node->plan, child), var->varattno, resolver->early);
+	return resolve_output(lookahead_node_of(node->plan, child), var->varattno, resolver->taking);
+}
+
+/* The column of its outer side that a nested loop sets a parameter to, or NULL. */
+static Var *
+loop_parameter(LookaheadNode *loop, int id)
+{
+	foreach_node(NestLoopParam, parameter, ((NestLoop *) loop->state->plan)->nestParams)
+	{
+		if (parameter->paramno == id)
+			return parameter->paramval;
+	}
+	return NULL;
+}
+
+static LookaheadNode *
+outer_side(LookaheadNode *loop)
+{
+	return lookahead_node_of(loop->plan, outerPlanState(loop->state));
 }
 
 /* Find the nested loop or subplan above that sets a parameter. */
 static LookaheadValue
-resolve_executor_parameter(LookaheadNode *node, int id, bool early)
+resolve_executor_parameter(LookaheadResolver *resolver, int id)
 {
-	for (; node->parent != NULL; node = node->parent)
-	{
-		PlanState  *parent = node->parent->state;
+	Var		   *var;
 
+	if (resolver->loop != NULL)
+	{
+		var = loop_parameter(resolver->loop, id);
+		return var ? column_of(lookahead_output_of(outer_side(resolver->loop)), var->varattno, (Node *) var) : unknown;
+	}
+
+	for (LookaheadNode *node = resolver->node; node->parent != NULL; node = node->parent)
+	{
 		if (node->subplan != NULL)
 		{
 			foreach_int(other, node->subplan->parParam)
 			{
 				if (other == id)
-					return lookahead_resolve(node->parent,
-											 list_nth(node->subplan->args, foreach_current_index(other)), early);
+					return resolve(node->parent, list_nth(node->subplan->args, foreach_current_index(other)), resolver->taking);
 			}
 		}
-		else if (IsA(parent, NestLoopState) && node->state == innerPlanState(parent))
-		{
-			foreach_node(NestLoopParam, parameter, ((NestLoop *) parent->plan)->nestParams)
-			{
-				if (parameter->paramno == id)
-					return lookahead_resolve(node->parent, (Expr *) parameter->paramval, early);
-			}
-		}
+		else if (lookahead_is_inner_side(node) && (var = loop_parameter(node->parent, id)) != NULL)
+			return resolve(node->parent, (Expr *) var, resolver->taking);
 	}
 	return unknown;
 }
@@ -209,10 +267,10 @@ resolve_node(Node *expr, LookaheadResolver *resolver)
 	if (IsA(expr, Var))
 		value = resolve_var(resolver, (Var *) expr);
 	else if (IsA(expr, Param) && node != NULL && ((Param *) expr)->paramkind == PARAM_EXEC)
-		value = resolve_executor_parameter(node, ((Param *) expr)->paramid, resolver->early);
+		value = resolve_executor_parameter(resolver, ((Param *) expr)->paramid);
 	else if (IsA(expr, Param) && node != NULL && ((Param *) expr)->paramkind == PARAM_EXTERN)
 		value = resolve_statement_parameter(node->plan->estate->es_param_list_info, (Param *) expr);
-	else if (lookahead_is_harmless(expr, resolver->in_partition_constraint))
+	else if (resolver->loop != NULL || lookahead_is_harmless(expr, resolver->in_partition_constraint))
 		return expression_tree_mutator(expr, resolve_node, resolver);
 
 	resolver->failed = value.expr == NULL ||
@@ -238,13 +296,65 @@ run_resolver(LookaheadResolver *resolver, Expr *expr)
 	return resolver->failed ? unknown : lookahead_value(expr, resolver->feed);
 }
 
+static LookaheadValue
+resolve(LookaheadNode *node, Expr *expr, LookaheadTaking taking)
+{
+	LookaheadResolver resolver = {.node = node,.taking = taking};
+
+	return run_resolver(&resolver, expr);
+}
+
 /* One of a node's expressions. */
 LookaheadValue
 lookahead_resolve(LookaheadNode *node, Expr *expr, bool early)
 {
-	LookaheadResolver resolver = {.node = node,.early = early};
+	return resolve(node, expr, early ? LOOKAHEAD_TAKE_ALL : LOOKAHEAD_TAKE_NONE);
+}
 
-	return run_resolver(&resolver, expr);
+/* The nested loop that has an index scan's key evaluated for every outer row, or NULL. */
+static LookaheadNode *
+loop_that_evaluates(LookaheadNode *node, Expr *key)
+{
+	for (; node->parent != NULL && node->subplan == NULL; node = node->parent)
+	{
+		Plan	   *parent = node->parent->state->plan;
+
+		if (lookahead_is_inner_side(node))
+			return node->parent;
+		if (!IsA(parent, BitmapHeapScan) && !IsA(parent, BitmapOr) &&
+			!(IsA(parent, Memoize) && list_member(((Memoize *) parent)->param_exprs, key)))
+			break;
+	}
+	return NULL;
+}
+
+static LookaheadValue
+resolve_fallible_key(LookaheadNode *node, Expr *key)
+{
+	LookaheadResolver resolver = {.node = node,.loop = loop_that_evaluates(node, key)};
+	LookaheadNode *outer = resolver.loop ? outer_side(resolver.loop) : NULL;
+	LookaheadValue value;
+
+	if (outer == NULL || lookahead_early_rows(outer) <= 1 || lookahead_demand_of_node(outer).sure <= 1 ||
+		!lookahead_is_immutable(key))
+		return unknown;
+
+	value = run_resolver(&resolver, key);
+	if (value.feed == NULL)
+		return unknown;
+	outer->only_sure = true;
+	return value;
+}
+
+/* An index scan's key, by the means that looks furthest ahead and asks least. */
+LookaheadValue
+lookahead_resolve_key(LookaheadNode *node, Expr *key)
+{
+	LookaheadValue value = resolve(node, key, LOOKAHEAD_TAKE_ALL);
+
+	if (value.expr == NULL)
+		value = resolve(node, key, LOOKAHEAD_TAKE_SOME);
+	return value.expr != NULL ? value : resolve_fallible_key(node, key);
 }
 
 /* An expression over a table, given what is known of its columns. */

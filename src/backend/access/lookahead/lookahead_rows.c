@@ -22,15 +22,11 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "lookahead_rows.h"
-#include "lookahead_walk.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
-
-/* A search stops here.  One with more is long enough to look ahead by itself. */
-#define MAX_SEARCH_ROWS 256
-#define MAX_SEARCH_LEAVES 4
 
 typedef struct LookaheadFilter
 {
@@ -106,6 +102,13 @@ lookahead_filter_feed(LookaheadFeed *feed, List *conditions)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Can an index be a target's? */
+bool
+lookahead_can_search(Relation index)
+{
+	return (index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == HASH_AM_OID) && lookahead_can_read(index);
+}
+
 /* Make a target for the caller to fill in. */
 LookaheadTarget *
 lookahead_make_target(Lookahead *engine, LookaheadTargetKind kind, const void *owner, int nkeys)
@@ -151,7 +154,9 @@ lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target)
 	}
 	target->filter = make_filter(target->conditions, exprs);
 	target->conditions = NIL;
-	if (target->index != NULL)
+	if (target->index != NULL && target->index->rd_rel->relam == HASH_AM_OID)
+		target->hash = target->nkeys > 0 ? lookahead_prepare_hash(target->index, target->keys) : NULL;
+	else if (target->index != NULL)
 		target->shape = lookahead_prepare_keys(target->index, target->keys, target->nkeys);
 
 	feed->targets = lappend(feed->targets, target);
@@ -227,7 +232,7 @@ run_search(LookaheadTask *task)
 
 		for (; search->next_tid < search->leaf.ntids && search->rows_left > 0; search->next_tid++)
 		{
-			if (lookahead_table_row(task, table, &search->leaf.tids[search->next_tid]) == LOOKAHEAD_NO_ROOM)
+			if (lookahead_leaf_row(task, table, search->target->index, &search->leaf, search->next_tid) == LOOKAHEAD_NO_ROOM)
 				return LOOKAHEAD_NO_ROOM;
 			search->rows_left--;
 		}
@@ -235,7 +240,7 @@ run_search(LookaheadTask *task)
 			return LOOKAHEAD_OK;
 
 		search->next_tid = 0;
-		status = lookahead_walk_next(search->walk, task, table->rel != NULL, &search->leaf);
+		status = lookahead_walk_next(search->walk, task, lookahead_detail_for(table), &search->leaf);
 		if (status != LOOKAHEAD_OK)
 			return status;
 		search->leaves_left--;
@@ -262,8 +267,8 @@ begin_search(LookaheadTarget *target, LookaheadTask *parent)
 		search->task.claim.node = target->reader;
 		search->target = target;
 		search->walk = lookahead_walk_begin(target->index, keys, target->direction);
-		search->rows_left = Min(target->max_rows, MAX_SEARCH_ROWS);
-		search->leaves_left = Min(target->max_rows, MAX_SEARCH_LEAVES);
+		search->rows_left = Min(target->max_rows, LOOKAHEAD_SEARCH_ROWS);
+		search->leaves_left = Min(target->max_rows, LOOKAHEAD_SEARCH_LEAVES);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -312,7 +317,9 @@ lookahead_begin_target(LookaheadFeed *feed, LookaheadTarget *target, LookaheadTa
 		return;
 	evaluate_keys(target, feed->econtext);
 
-	if (target->kind == LOOKAHEAD_SEARCH || (target->kind == LOOKAHEAD_TOAST && aim_at_toast(target)))
+	if (target->hash != NULL)
+		lookahead_search_hash(target, task);
+	else if (target->kind == LOOKAHEAD_SEARCH || (target->kind == LOOKAHEAD_TOAST && aim_at_toast(target)))
 		begin_search(target, task);
 	else if (target->kind == LOOKAHEAD_ROW_ID && !(target->keys[0].sk_flags & SK_ISNULL) &&
 			 lookahead_is_in_use(target->table.feed))
@@ -331,18 +338,44 @@ lookahead_offer(LookaheadFeed *feed, LookaheadTask *task, TupleTableSlot *slot)
 		lookahead_begin_target(feed, target, task);
 }
 
+/* A copy of the descriptor needs no resource owner. */
+TupleTableSlot *
+lookahead_make_slot(Lookahead *engine, TupleDesc desc, const TupleTableSlotOps *ops)
+{
+	MemoryContext caller = MemoryContextSwitchTo(engine->context);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(desc), ops);
+
+	MemoryContextSwitchTo(caller);
+	return slot;
+}
+
 void
 lookahead_offer_tuple(LookaheadFeed *feed, LookaheadTask *task, Relation rel, HeapTuple tuple)
 {
-	/* A copy of the descriptor needs no resource owner. */
 	if (feed->slot == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(feed->engine->context);
-
-		feed->slot = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(RelationGetDescr(rel)), &TTSOpsHeapTuple);
-		MemoryContextSwitchTo(caller);
-	}
+		feed->slot = lookahead_make_slot(feed->engine, RelationGetDescr(rel), &TTSOpsHeapTuple);
 
 	lookahead_offer(feed, task, ExecStoreHeapTuple(tuple, feed->slot, false));
 	ExecClearTuple(feed->slot);
+}
+
+/* Have a leaf's row fetched, and fed on.  Only LOOKAHEAD_NO_ROOM calls for a retry. */
+LookaheadStatus
+lookahead_leaf_row(LookaheadTask *task, const LookaheadTable *table, Relation index, const LookaheadLeaf *leaf, int row)
+{
+	LookaheadFeed *feed = table->feed;
+	LookaheadStatus status = lookahead_table_row(task, table, &leaf->tids[row]);
+
+	if (status == LOOKAHEAD_NO_ROOM || leaf->tuples == NULL || !lookahead_is_in_use(feed))
+		return status;
+
+	if (feed->slot == NULL)
+		feed->slot = lookahead_make_slot(feed->engine, RelationGetDescr(index), &TTSOpsVirtual);
+	index_deform_tuple(leaf->tuples[row], RelationGetDescr(index), feed->slot->tts_values, feed->slot->tts_isnull);
+
+	/* The statement may not see it after all. */
+	task->claim.certain = false;
+	lookahead_offer(feed, task, ExecStoreVirtualTuple(feed->slot));
+	ExecClearTuple(feed->slot);
+	return status;
 }

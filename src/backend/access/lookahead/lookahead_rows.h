@@ -12,9 +12,12 @@
 #ifndef LOOKAHEAD_ROWS_H
 #define LOOKAHEAD_ROWS_H
 
-#include "lookahead_engine.h"
-#include "lookahead_keys.h"
+#include "lookahead_walk.h"
 #include "nodes/execnodes.h"
+
+/* A search stops here.  One with more is long enough to look ahead by itself. */
+#define LOOKAHEAD_SEARCH_ROWS 256
+#define LOOKAHEAD_SEARCH_LEAVES 4
 
 /* Rows of one kind, before the statement gets to them. */
 typedef struct LookaheadFeed
@@ -32,7 +35,7 @@ typedef struct LookaheadFeed
 	List	   *upstream;		/* feeds with a target that finds them */
 
 	struct LookaheadFilter *filter;
-	TupleTableSlot *slot;		/* for rows from a table's pages */
+	TupleTableSlot *slot;		/* for rows from a table's or an index's pages */
 	ExprContext *econtext;
 } LookaheadFeed;
 
@@ -40,7 +43,8 @@ typedef struct LookaheadFeed
 typedef struct LookaheadTable
 {
 	Relation	rel;			/* or NULL if the rows are not wanted */
-	bool		index_only;		/* all-visible pages are not */
+	bool		index_only;		/* all-visible pages are not, and the index
+								 * has the rows */
 	LookaheadFeed *feed;		/* optionally, where the rows go on to */
 } LookaheadTable;
 
@@ -61,7 +65,7 @@ typedef struct LookaheadArgument
 
 typedef enum LookaheadTargetKind
 {
-	LOOKAHEAD_SEARCH,			/* a B-tree, with the arguments as its keys */
+	LOOKAHEAD_SEARCH,			/* an index, with the arguments as its keys */
 	LOOKAHEAD_TOAST,			/* likewise, but the argument points there */
 	LOOKAHEAD_ROW_ID,			/* the argument is a ctid */
 } LookaheadTargetKind;
@@ -84,12 +88,15 @@ typedef struct LookaheadTarget
 	LookaheadTable table;
 
 	/* Set by lookahead_add_target() */
-	LookaheadShape *shape;
+	LookaheadShape *shape;		/* for a B-tree */
+	FmgrInfo   *hash;			/* or for a hash index */
 	struct LookaheadFilter *filter;
 } LookaheadTarget;
 
 extern LookaheadFeed *lookahead_make_feed(Lookahead *engine, void *arg);
 extern void lookahead_filter_feed(LookaheadFeed *feed, List *conditions);
+extern TupleTableSlot *lookahead_make_slot(Lookahead *engine, TupleDesc desc, const TupleTableSlotOps *ops);
+extern bool lookahead_can_search(Relation index);
 extern LookaheadTarget *lookahead_make_target(Lookahead *engine, LookaheadTargetKind kind,
 											  const void *owner, int nkeys);
 extern void lookahead_search_column(LookaheadTarget *target, int keyno, Oid type, Expr *expr);
@@ -102,6 +109,12 @@ extern void lookahead_wake_feed(LookaheadFeed *feed, int64 waited_ns);
 extern void lookahead_begin_target(LookaheadFeed *feed, LookaheadTarget *target, LookaheadTask *task);
 extern void lookahead_offer(LookaheadFeed *feed, LookaheadTask *task, TupleTableSlot *slot);
 extern void lookahead_offer_tuple(LookaheadFeed *feed, LookaheadTask *task, Relation rel, HeapTuple tuple);
+extern LookaheadStatus lookahead_leaf_row(LookaheadTask *task, const LookaheadTable *table, Relation index,
+										  const LookaheadLeaf *leaf, int row);
+
+/* lookahead_hash.c */
+extern FmgrInfo *lookahead_prepare_hash(Relation index, ScanKey key);
+extern void lookahead_search_hash(LookaheadTarget *target, LookaheadTask *parent);
 
 /* lookahead_heap.c */
 extern bool lookahead_offer_row(LookaheadFeed *feed, LookaheadTask *task, Relation rel,
@@ -112,6 +125,14 @@ static inline bool
 lookahead_is_in_use(const LookaheadFeed *feed)
 {
 	return feed != NULL && feed->targets != NIL;
+}
+
+static inline LookaheadDetail
+lookahead_detail_for(const LookaheadTable *table)
+{
+	if (table->rel == NULL)
+		return LOOKAHEAD_BLOCK;
+	return table->index_only && lookahead_is_in_use(table->feed) ? LOOKAHEAD_TUPLES : LOOKAHEAD_TIDS;
 }
 
 #endif							/* LOOKAHEAD_ROWS_H */

@@ -105,7 +105,7 @@ static void
 choose_table(LookaheadScan *state, IndexScanDesc scan, LookaheadFeed *feed)
 {
 	LookaheadTable *table = &state->source->table;
-	Relation	rel = !scan->xs_want_itup || state->table_is_cold ? scan->heapRelation : NULL;
+	Relation	rel = !scan->xs_want_itup || state->table_is_cold || lookahead_is_in_use(feed) ? scan->heapRelation : NULL;
 	int			targets = feed ? list_length(feed->targets) : 0;
 
 	if (table->rel == rel && state->targets == targets)

@@ -4,8 +4,9 @@
  *	  Feeds of the rows that a plan's scans will read.
  *
  * These are foreseen by peeking, without taking any row early.  An index scan's come
- * from its own source, or from the searches that foresee it.  A sequential scan
- * shows the pages that it has read ahead.
+ * from its own source, or from the searches that foresee it, and an index-only
+ * scan's are the index's own tuples.  A sequential scan shows the pages that it has
+ * read ahead.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
@@ -17,6 +18,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "catalog/pg_am_d.h"
 #include "catalog/pg_type_d.h"
 #include "lookahead_join.h"
 #include "nodes/makefuncs.h"
@@ -127,23 +129,48 @@ add_sequential_source(LookaheadFeed *feed)
 	lookahead_add_feed_source(feed, &rows->source);
 }
 
+/* Are the index's tuples the scan's rows as they are?  A name is stored as a C string. */
+static bool
+has_rows_in_index(IndexOnlyScanState *scan)
+{
+	TupleDesc	stored = RelationGetDescr(scan->ioss_RelationDesc);
+
+	for (int i = 0; i < stored->natts; i++)
+	{
+		if (TupleDescAttr(stored, i)->atttypid != TupleDescAttr(scan->ss.ss_ScanTupleSlot->tts_tupleDescriptor, i)->atttypid)
+			return false;
+	}
+	return scan->ioss_RelationDesc->rd_rel->relam == BTREE_AM_OID;
+}
+
+static bool
+has_rows_in_table(LookaheadNode *node)
+{
+	Relation	rel = lookahead_table_of(node);
+
+	return rel != NULL && lookahead_can_read(rel) &&
+		(!IsA(node->state, IndexOnlyScanState) || has_rows_in_index((IndexOnlyScanState *) node->state));
+}
+
 /* The rows that a node scans, if they pass what we can apply of its filter, or NULL. */
 LookaheadFeed *
 lookahead_table_rows(LookaheadNode *node)
 {
 	PlanState  *state = node->state;
-	Relation	rel = lookahead_table_of(node);
 	List	   *conditions = NIL;
 
 	if (node->table_rows != NULL)
 		return node->table_rows;
-	if (!lookahead_has_list(node) &&
-		(rel == NULL || IsA(state, IndexOnlyScanState) || !lookahead_can_read(rel)))
+	if (!lookahead_has_list(node) && !lookahead_has_groups(node) && !has_rows_in_table(node))
 		return NULL;
 
 	node->table_rows = lookahead_make_feed(lookahead_engine_of(node->plan), node);
 	if (IsA(state, SeqScanState))
 		node->table_rows->arm = add_sequential_source;
+	else if (IsA(state, BitmapHeapScanState))
+		node->table_rows->arm = lookahead_add_bitmap_source;
+	else if (IsA(state, AggState))
+		node->table_rows->arm = lookahead_add_group_source;
 	else if (lookahead_has_list(node))
 		node->table_rows->arm = lookahead_add_list_source;
 

@@ -4,7 +4,7 @@
  *	  Foreseeing which out-of-line values will be read.
  *
  * Whether a function will fetch its argument cannot be told from the plan.  So we
- * wait until a value has been fetched whole, find the row and column that it came
+ * wait until a value or a slice has been fetched, find the row and column that it came
  * from, and expect the same of the rows to come.  If that proves wrong, their
  * account closes.
  *
@@ -20,6 +20,7 @@
 #include "access/detoast.h"
 #include "access/relation.h"
 #include "catalog/pg_type_d.h"
+#include "executor/executor.h"
 #include "lookahead_join.h"
 #include "lookahead_open.h"
 #include "nodes/makefuncs.h"
@@ -31,6 +32,7 @@ typedef struct LookaheadToastColumn
 	Oid			toastrelid;
 	LookaheadFeed *feed;
 	AttrNumber	attno;
+	bool		whole;
 } LookaheadToastColumn;
 
 /* Which column of a slot points to the value that a scan is fetching? */
@@ -60,25 +62,12 @@ find_value(TupleTableSlot *slot, IndexScanDesc scan, Oid *type)
 	return InvalidAttrNumber;
 }
 
-/* The column of a scan's output that is just one of its table's, if any. */
-static AttrNumber
-output_column(LookaheadNode *node, AttrNumber attno)
-{
-	foreach_node(TargetEntry, entry, node->state->plan->targetlist)
-	{
-		if (IsA(entry->expr, Var) && ((Var *) entry->expr)->varattno == attno)
-			return entry->resno;
-	}
-	return InvalidAttrNumber;
-}
-
 /* Is the value in the row that a node has just produced?  If so, where are the next? */
 static bool
 trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *column, Oid *type)
 {
 	TupleTableSlot *slot = lookahead_current_output(node);
 	Relation	rel = lookahead_table_of(node);
-	AttrNumber	output;
 
 	if (slot != NULL && (column->attno = find_value(slot, scan, type)) != InvalidAttrNumber)
 	{
@@ -92,14 +81,6 @@ trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *colum
 	if ((column->attno = find_value(slot, scan, type)) == InvalidAttrNumber)
 		return false;
 	column->feed = lookahead_written_rows(node);
-
-	/* Peeking shows none of a bitmap scan's rows. */
-	if (IsA(node->state, BitmapHeapScanState) && node->written == NULL && lookahead_may_take_early(node) &&
-		(output = output_column(node, column->attno)) != InvalidAttrNumber)
-	{
-		column->feed = lookahead_output_of(node);
-		column->attno = output;
-	}
 	return column->feed != NULL;
 }
 
@@ -115,7 +96,8 @@ is_known(LookaheadPlan *plan, const LookaheadToastColumn *column)
 {
 	foreach_ptr(LookaheadToastColumn, other, plan->toast_columns)
 	{
-		if (other->toastrelid == column->toastrelid && other->feed == column->feed && other->attno == column->attno)
+		if (other->toastrelid == column->toastrelid && other->feed == column->feed &&
+			other->attno == column->attno && other->whole == column->whole)
 			return true;
 	}
 	return false;
@@ -124,9 +106,11 @@ is_known(LookaheadPlan *plan, const LookaheadToastColumn *column)
 static void
 add_column(LookaheadPlan *plan, LookaheadToastColumn *column, Oid type, IndexScanDesc scan)
 {
-	LookaheadTarget *target = lookahead_make_target(plan->engine, LOOKAHEAD_TOAST, NULL, 1);
+	LookaheadTarget *target = lookahead_make_target(plan->engine, LOOKAHEAD_TOAST, NULL, scan->numberOfKeys);
 	MemoryContext caller = MemoryContextSwitchTo(plan->engine->context);
 
+	/* Any further keys say which chunks a slice is in. */
+	memcpy(target->keys, scan->keyData, scan->numberOfKeys * sizeof(ScanKeyData));
 	lookahead_search_column(target, 0, OIDOID, (Expr *) makeVar(1, column->attno, type, -1, InvalidOid, 0));
 	plan->toast_columns = lappend(plan->toast_columns, memcpy(palloc(sizeof(*column)), column, sizeof(*column)));
 	MemoryContextSwitchTo(caller);
@@ -136,20 +120,39 @@ add_column(LookaheadPlan *plan, LookaheadToastColumn *column, Oid type, IndexSca
 	lookahead_add_target(column->feed, target);
 }
 
-static void
+static bool
 learn_column(LookaheadPlan *plan, IndexScanDesc scan)
 {
 	foreach_ptr(LookaheadNode, node, plan->nodes)
 	{
-		LookaheadToastColumn column = {RelationGetRelid(scan->heapRelation)};
+		LookaheadToastColumn column = {.toastrelid = RelationGetRelid(scan->heapRelation),.whole = scan->numberOfKeys == 1};
 		Oid			type;
 
 		if (trace_value(node, scan, &column, &type))
 		{
 			if (!is_known(plan, &column))
 				add_column(plan, &column, type, scan);
-			return;
+			return true;
 		}
+	}
+	return false;
+}
+
+/*
+ * A value that no scan is at comes from a node that keeps rows.  That node's own
+ * slot may point to memory that has been freed, so we hand on a few of its rows
+ * ourselves, and look for the next value there.
+ */
+static void
+watch_kept_rows(LookaheadPlan *plan, int64 waited_ns)
+{
+	foreach_ptr(LookaheadNode, node, plan->nodes)
+	{
+		NodeTag		tag = nodeTag(node->state->plan);
+
+		if ((ExecMaterializesOutput(tag) || tag == T_IncrementalSort || tag == T_HashJoin) &&
+			node->output == NULL && lookahead_early_rows(node) > 1)
+			lookahead_wake_feed(lookahead_output_of(node), waited_ns);
 	}
 }
 
@@ -160,16 +163,14 @@ lookahead_toast_waited(IndexScanDesc scan, int64 waited_ns)
 	LookaheadPlan *plan = lookahead_running_plan(NULL);
 	MemoryContext caller;
 
-	/*
-	 * A slice has more keys.  And a cursor is to hold no lock of ours while
-	 * idle.
-	 */
-	if (plan == NULL || scan->numberOfKeys != 1 || !(io_lookahead_kinds & LOOKAHEAD_INDEX) ||
+	/* A cursor is to hold no lock of ours while idle. */
+	if (plan == NULL || scan->numberOfKeys == 0 || !(io_lookahead_kinds & LOOKAHEAD_INDEX) ||
 		!lookahead_demand_of_plan(plan).all || lookahead_engine_of(plan)->stopped)
 		return;
 
 	caller = MemoryContextSwitchTo(plan->engine->planning);
-	learn_column(plan, scan);
+	if (!learn_column(plan, scan))
+		watch_kept_rows(plan, waited_ns);
 	MemoryContextSwitchTo(caller);
 
 	foreach_ptr(LookaheadToastColumn, column, plan->toast_columns)

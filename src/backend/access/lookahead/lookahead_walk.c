@@ -55,7 +55,7 @@ struct LookaheadWalk
 	bool		start_named;
 	int			nlevels;		/* 0 until the root is known */
 	LookaheadLevel levels[MAX_LEVELS];
-	ItemPointer tids;
+	void	   *rows;			/* of the last leaf */
 };
 
 /* The items of a page that may match, in ascending order. */
@@ -107,7 +107,7 @@ lookahead_walk_resume(LookaheadWalk *walk, BlockNumber leaf, ScanDirection direc
 	}
 	free_if_any(walk->after_tuple);
 	free_if_any(walk->after_key);
-	free_if_any(walk->tids);
+	free_if_any(walk->rows);
 
 	*walk = (LookaheadWalk)
 	{
@@ -326,10 +326,43 @@ add_children(LookaheadWalk *walk, LookaheadMatches *matches, LookaheadLevel *chi
 	}
 }
 
+/* Make a leaf point to a copy of its rows, and return that, which is one allocation. */
+void *
+lookahead_keep_rows(LookaheadLeaf *leaf, MemoryContext context)
+{
+	int			ntuples = leaf->tuples != NULL ? leaf->ntids : 0;
+	IndexTuple *from = leaf->tuples;
+	Size		tids_size = MAXALIGN(leaf->ntids * sizeof(ItemPointerData));
+	Size		used = tids_size + MAXALIGN(ntuples * sizeof(IndexTuple));
+	Size		size = used;
+	char	   *copy;
+
+	/* The rows of a posting list share their tuple. */
+	for (int i = 0; i < ntuples; i++)
+		size += i > 0 && from[i] == from[i - 1] ? 0 : MAXALIGN(IndexTupleSize(from[i]));
+
+	copy = MemoryContextAlloc(context, size);
+	leaf->tids = memcpy(copy, leaf->tids, leaf->ntids * sizeof(ItemPointerData));
+	leaf->tuples = ntuples > 0 ? (IndexTuple *) (copy + tids_size) : NULL;
+
+	for (int i = 0; i < ntuples; i++)
+	{
+		if (i > 0 && from[i] == from[i - 1])
+			leaf->tuples[i] = leaf->tuples[i - 1];
+		else
+		{
+			leaf->tuples[i] = memcpy(copy + used, from[i], IndexTupleSize(from[i]));
+			used += MAXALIGN(IndexTupleSize(from[i]));
+		}
+	}
+	return copy;
+}
+
 static void
-list_tids(LookaheadWalk *walk, LookaheadMatches *matches, LookaheadLeaf *leaf)
+list_rows(LookaheadWalk *walk, LookaheadMatches *matches, LookaheadDetail detail, LookaheadLeaf *leaf)
 {
 	ItemPointerData tids[MaxTIDsPerBTreePage];
+	IndexTuple	tuples[MaxTIDsPerBTreePage];
 
 	for (int n = 0; n < matches->count; n++)
 	{
@@ -340,17 +373,21 @@ list_tids(LookaheadWalk *walk, LookaheadMatches *matches, LookaheadLeaf *leaf)
 		if (ItemIdIsDead(PageGetItemId(matches->page, offset)))
 			continue;
 		for (int i = 0; i < count && leaf->ntids < lengthof(tids); i++)
+		{
+			tuples[leaf->ntids] = tuple;
 			tids[leaf->ntids++] = BTreeTupleIsPosting(tuple) ? *BTreeTupleGetPostingN(tuple, i) : tuple->t_tid;
+		}
 	}
 
-	free_if_any(walk->tids);
-	leaf->tids = walk->tids = MemoryContextAlloc(GetMemoryChunkContext(walk), leaf->ntids * sizeof(ItemPointerData));
-	memcpy(leaf->tids, tids, leaf->ntids * sizeof(ItemPointerData));
+	leaf->tids = tids;
+	leaf->tuples = detail == LOOKAHEAD_TUPLES ? tuples : NULL;
+	free_if_any(walk->rows);
+	walk->rows = lookahead_keep_rows(leaf, GetMemoryChunkContext(walk));
 }
 
 /* Replace the first page of a level by what it points to, unless held up. */
 static LookaheadStatus
-open_page(LookaheadWalk *walk, LookaheadTask *task, int levelno, LookaheadLeaf *leaf)
+open_page(LookaheadWalk *walk, LookaheadTask *task, int levelno, LookaheadDetail detail, LookaheadLeaf *leaf)
 {
 	LookaheadLevel *level = &walk->levels[levelno];
 	bool		named = level->named > 0;
@@ -369,7 +406,7 @@ open_page(LookaheadWalk *walk, LookaheadTask *task, int levelno, LookaheadLeaf *
 		if (levelno > 0)
 			add_children(walk, &matches, level - 1);
 		else
-			list_tids(walk, &matches, leaf);
+			list_rows(walk, &matches, detail, leaf);
 	}
 	drop_pages(level, 1);
 	return LOOKAHEAD_OK;
@@ -388,7 +425,7 @@ prepare_level(LookaheadWalk *walk, LookaheadTask *task, int levelno, int wanted)
 					  level->fanout > 0 ? 1 + (2 * wanted - level->count) / level->fanout : 1);
 
 		while (level->count < 2 * wanted && parents->named > 0 &&
-			   open_page(walk, task, levelno + 1, NULL) == LOOKAHEAD_OK)
+			   open_page(walk, task, levelno + 1, LOOKAHEAD_BLOCK, NULL) == LOOKAHEAD_OK)
 			;
 	}
 
@@ -410,7 +447,7 @@ lookahead_walk_prepare(LookaheadWalk *walk, LookaheadTask *task, int leaves)
 
 /* Go on to the next leaf.  Unless its matching rows are wanted, it is just named. */
 LookaheadStatus
-lookahead_walk_next(LookaheadWalk *walk, LookaheadTask *task, bool with_tids, LookaheadLeaf *leaf)
+lookahead_walk_next(LookaheadWalk *walk, LookaheadTask *task, LookaheadDetail detail, LookaheadLeaf *leaf)
 {
 	LookaheadLevel *leaves = &walk->levels[0];
 	LookaheadStatus status = walk->nlevels > 0 ? LOOKAHEAD_OK : find_root(walk, task);
@@ -423,14 +460,14 @@ lookahead_walk_next(LookaheadWalk *walk, LookaheadTask *task, bool with_tids, Lo
 
 		while (levelno < walk->nlevels && walk->levels[levelno].count == 0)
 			levelno++;
-		status = levelno < walk->nlevels ? open_page(walk, task, levelno, NULL) : LOOKAHEAD_NOTHING;
+		status = levelno < walk->nlevels ? open_page(walk, task, levelno, LOOKAHEAD_BLOCK, NULL) : LOOKAHEAD_NOTHING;
 	}
 	if (status != LOOKAHEAD_OK)
 		return status;
 
 	leaf->blocknum = leaves->pages[leaves->first].blocknum;
-	if (with_tids)
-		return open_page(walk, task, 0, leaf);
+	if (detail != LOOKAHEAD_BLOCK)
+		return open_page(walk, task, 0, detail, leaf);
 
 	if (leaves->named == 0 && lookahead_name(task, walk->index, leaf->blocknum) == LOOKAHEAD_NO_ROOM)
 		return LOOKAHEAD_NO_ROOM;

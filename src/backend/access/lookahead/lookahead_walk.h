@@ -17,20 +17,30 @@
 
 typedef struct LookaheadWalk LookaheadWalk;
 
+/* What is wanted of a leaf. */
+typedef enum LookaheadDetail
+{
+	LOOKAHEAD_BLOCK,
+	LOOKAHEAD_TIDS,
+	LOOKAHEAD_TUPLES,
+} LookaheadDetail;
+
+/* Its matching rows are in the order of the scan.  They are the walk's, until the next. */
 typedef struct LookaheadLeaf
 {
 	BlockNumber blocknum;
 	int			ntids;
-	ItemPointer tids;			/* in the order of the scan; the walk's, until
-								 * the next */
+	ItemPointer tids;
+	IndexTuple *tuples;			/* one for each, or NULL */
 } LookaheadLeaf;
 
+extern void *lookahead_keep_rows(LookaheadLeaf *leaf, MemoryContext context);
 extern LookaheadWalk *lookahead_walk_begin(Relation index, LookaheadKeys *keys, ScanDirection direction);
 extern void lookahead_walk_resume(LookaheadWalk *walk, BlockNumber leaf, ScanDirection direction);
 extern bool lookahead_walk_pass(LookaheadWalk *walk, BlockNumber leaf);
 extern void lookahead_walk_prepare(LookaheadWalk *walk, LookaheadTask *task, int leaves);
 extern LookaheadStatus lookahead_walk_next(LookaheadWalk *walk, LookaheadTask *task,
-										   bool with_tids, LookaheadLeaf *leaf);
+										   LookaheadDetail detail, LookaheadLeaf *leaf);
 extern void lookahead_walk_end(LookaheadWalk *walk);
 
 #endif							/* LOOKAHEAD_WALK_H */

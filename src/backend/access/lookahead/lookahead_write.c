@@ -19,7 +19,6 @@
 
 #include "access/attmap.h"
 #include "catalog/catalog.h"
-#include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "lookahead_join.h"
 #include "nodes/makefuncs.h"
@@ -122,7 +121,7 @@ add_index_target(LookaheadWrite *write, int indexno, const LookaheadValue *colum
 	LookaheadValue keys;
 	LookaheadTarget *target;
 
-	if (index->rd_rel->relam != BTREE_AM_OID || !about->ii_ReadyForInserts || !lookahead_can_read(index))
+	if (!about->ii_ReadyForInserts || !lookahead_can_search(index))
 		return NULL;
 
 	for (int i = 0; i < about->ii_NumIndexKeyAttrs; i++)

@@ -2,6 +2,7 @@
 
 backend_sources += files(
   'lookahead_account.c',
+  'lookahead_bitmap.c',
   'lookahead_btree.c',
   'lookahead_demand.c',
   'lookahead_early.c',
@@ -9,6 +10,8 @@ backend_sources += files(
   'lookahead_fetch.c',
   'lookahead_fkey.c',
   'lookahead_gin.c',
+  'lookahead_groups.c',
+  'lookahead_hash.c',
   'lookahead_heap.c',
   'lookahead_join.c',
   'lookahead_keys.c',

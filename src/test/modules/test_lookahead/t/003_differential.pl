@@ -12,7 +12,7 @@ use LookaheadTest;
 use Test::More;
 
 my $seed = $ENV{PG_TEST_LOOKAHEAD_SEED} // 1;
-my $queries = $ENV{PG_TEST_LOOKAHEAD_QUERIES} // 250;
+my $queries = $ENV{PG_TEST_LOOKAHEAD_QUERIES} // 360;
 
 note "seed $seed";
 srand($seed);
@@ -97,6 +97,8 @@ sub link_to
 		"$inner.id = $outer.k",
 		"$inner.id = $outer.id + 1",
 		"$inner.t = $outer.t",
+		"$inner.t = lower($outer.t)",
+		"$inner.k = $outer.big",
 		"$inner.k = $outer.k AND $inner.id = $outer.id",
 		"$inner.id = ANY (ARRAY[$outer.id, $outer.k, NULL])",
 		"$inner.id > $outer.big AND $inner.id < $outer.big + 3");
@@ -126,17 +128,47 @@ sub query
 	) . " $order $limit";
 }
 
+# The outer rows come from something other than a plain scan, and may not all be wanted.
+sub query_over_derived_rows
+{
+	my ($one, $two) = (pick(qw(a a b)), pick(qw(a a b)));
+	my $rows = "FROM $one r WHERE (" . condition('r') . ')';
+	my $outer = pick(
+		"SELECT id $rows",
+		"SELECT big AS id FROM $one WHERE big > " . int rand 5000,
+		"SELECT k AS id FROM a WHERE k < 9 AND d > '2020-09-01'",
+		"SELECT DISTINCT big AS id $rows",
+		"SELECT count(*) AS id $rows GROUP BY d",
+		"SELECT big AS id $rows GROUP BY ROLLUP (big, k)",
+		"SELECT big + k AS id $rows OFFSET 0",
+		"SELECT id $rows EXCEPT SELECT big $rows",
+		"WITH w AS (SELECT id $rows) SELECT id FROM w WHERE id > (SELECT min(id) FROM w)",
+		"WITH RECURSIVE w AS (SELECT big AS id $rows UNION SELECT s.big FROM w JOIN a s ON s.id = w.id AND s.k < 30) TABLE w");
+	my $key = pick('r.id', 'r.id', 'r.id + 1');
+
+	return pick(
+		"SELECT r.id, left(s.body, 9) FROM ($outer) r LEFT JOIN $two s ON s.id = $key",
+		"SELECT r.id, s.x FROM ($outer) r JOIN $two s ON s.big = $key",
+		"SELECT r.id, u.x FROM ($outer) r JOIN a s ON s.id = $key LEFT JOIN $two u ON u.id = s.big + 1",
+		"SELECT r.id, s.x, count(*) FROM ($outer) r JOIN a s ON s.id = $key GROUP BY ROLLUP (r.id, s.x)",
+		"SELECT r.id, lead(s.x, 3) OVER () FROM ($outer) r JOIN a s ON s.id = $key",
+		"SELECT r.id, (SELECT x FROM a WHERE id = r.id) FROM ($outer) r GROUP BY r.id",
+		"SELECT s.body FROM $two s WHERE s.id IN ($outer) ORDER BY s.big + 0, s.id",
+	) . pick('', ' LIMIT 9', ' LIMIT 30 OFFSET 7');
+}
+
 my $counts = <<'END';
 SELECT relname, pg_stat_get_xact_numscans(oid), pg_stat_get_xact_tuples_returned(oid), pg_stat_get_xact_tuples_fetched(oid)
 FROM pg_class WHERE oid >= 16384 AND pg_stat_get_xact_numscans(oid) > 0 ORDER BY oid;
 END
 
-# Counts that have not been reported carry over from one transaction to the next.
-my $script = "SET enable_seqscan = off;\n";
+# A synchronized scan would begin where the last run left off.
+my $script = "SET enable_seqscan = off; SET synchronize_seqscans = off;\n";
 foreach my $number (1 .. $queries)
 {
-	my $query = query();
+	my $query = $number % 3 ? query() : query_over_derived_rows();
 
+	# Counts that have not been reported carry over from one transaction to the next.
 	$script .= "\\echo -- $number: " . ($query =~ s/'/''/gr =~ s/^|$/'/gr) . "\nSELECT pg_stat_force_next_flush();\nBEGIN;\n";
 	$script .= "SET LOCAL enable_$_ = off;\n" foreach grep { rand() < 0.7 } qw(hashjoin mergejoin bitmapscan memoize sort);
 
@@ -144,6 +176,11 @@ foreach my $number (1 .. $queries)
 	{
 		$script .= "DECLARE c SCROLL CURSOR FOR $query;\n";
 		$script .= 'FETCH ' . pick(1, 7, 90, 'BACKWARD 3', 'BACKWARD 60', 'ABSOLUTE 5', 'LAST', 'ALL') . " c;\n" foreach 1 .. 6;
+	}
+	elsif (rand() < 0.15)
+	{
+		$script .= "DECLARE c NO SCROLL CURSOR FOR $query;\n";
+		$script .= 'FETCH ' . pick(1, 7, 20) . " c;\n" foreach 1 .. 3;
 	}
 	else
 	{
@@ -183,7 +220,7 @@ my $expected = $node->transcript($LookaheadTest::off . $script);
 unlike($expected, qr/ERROR/, 'the queries are valid');
 ok($expected =~ /$_/, "some plan has $_")
   foreach ('Index Only Scan', 'Backward', 'Bitmap Index Scan', 'Nested Loop Left Join', 'Anti Join', 'Memoize',
-	'SubPlan', 'Merge Append', 'never executed', 'Order By: ', 'Parallel Index Scan');
+	'SubPlan', 'Merge Append', 'never executed', 'Order By: ', 'Parallel Index Scan', 'HashAggregate', 'WorkTable Scan', 'SetOp');
 
 $node->each_kind_of_io(
 	sub {

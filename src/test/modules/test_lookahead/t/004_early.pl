@@ -56,6 +56,19 @@ my @cases = (
 	[ 'a division by zero past a limit', loop_over($divides) . ' LIMIT 20', qr/^20\n\z/m ],
 	[ 'a failing cast past a limit', loop_over('SELECT word::int AS n FROM outside') . ' LIMIT 20', qr/^20\n\z/m ],
 	[ 'an error past what a cursor fetches', 'DECLARE c NO SCROLL CURSOR FOR ' . loop_over($divides) . '; FETCH 20 c', qr/^20\n\z/m ],
+	[ 'an error past a limit and an offset', loop_over($divides) . ' LIMIT 15 OFFSET 5', qr/^20\n\z/m ],
+	[ 'an error past a limit, below two queues', loop_over(loop_over($divides, 'm + 0 AS n')) . ' LIMIT 20', qr/^20\n\z/m ],
+	[ 'an error past a limit, where rows multiply', "SELECT m FROM ($divides OFFSET 0) o LEFT JOIN inside i ON i.n IN (o.n, 999) LIMIT 40", qr/^20\n999\n\z/m ],
+	[ 'an error past the lesser of two limits', 'DECLARE c NO SCROLL CURSOR FOR ' . loop_over($divides) . ' LIMIT 99; FETCH 20 c', qr/^20\n\z/m ],
+	[ 'an error past what is wanted of a recursion', "WITH RECURSIVE r (n) AS (SELECT n $first UNION ALL "
+		. loop_over('SELECT n + 0 / (21 - n) AS n FROM r') . ') TABLE r LIMIT 60', qr/^20\n\z/m ],
+	[ 'a failing key', "SELECT say('row', m) FROM outside LEFT JOIN inside i ON i.n = word::int", qr/row 20\n.*invalid input/ ],
+	[ 'a failing key past a limit', 'SELECT m FROM outside LEFT JOIN inside i ON i.n = word::int LIMIT 20', qr/^20\n\z/m ],
+	[ 'a failing key past a limit, in a sort', 'SELECT m FROM (SELECT word FROM outside ORDER BY n OFFSET 0) o LEFT JOIN inside ON n = word::int LIMIT 20', qr/^20\n\z/m ],
+	[ 'a failing key that a condition guards', "SELECT count(m) FROM outside o LEFT JOIN "
+		. "LATERAL (SELECT m FROM inside WHERE n = word::int AND word <> 'x' OFFSET 0) i ON true", qr/^999$/m ],
+	[ 'a failing key that CASE guards', "SELECT count(CASE WHEN word <> 'x' THEN (SELECT m FROM inside WHERE n = word::int) END) FROM outside", qr/^999$/m ],
+	[ 'a key that raises a notice', "SELECT m FROM outside o LEFT JOIN inside i ON i.n = say('key', o.n) WHERE o.n <= 40", qr/key 39\n.*key 40/ ],
 	[ 'an error past what EXISTS needs', 'SELECT EXISTS (' . loop_over($divides) . ' WHERE m + 0 = 20)', qr/^t$/m ],
 	[ 'an error past the end of a merge join', 'SET enable_mergejoin = on; SET enable_nestloop = off; SELECT count(*) FROM ('
 		. 'SELECT n, (SELECT m FROM inside j WHERE j.n = i.m) FROM inside i WHERE n + 0 / (21 - n) > 0 AND n < 99 ORDER BY n OFFSET 0'

@@ -23,6 +23,11 @@ CREATE INDEX ON daily (n, day);
 CREATE TABLE large (n int, other int, key text, pad char(500)) WITH (fillfactor = 10);
 INSERT INTO large SELECT n, 1 + n * 37 % 1999, wide(n), '' FROM generate_series(1, 6000) n;
 CREATE INDEX ON large (key);
+
+CREATE TABLE link AS SELECT n % 20 AS a, n AS b FROM item;
+ALTER TABLE link ADD PRIMARY KEY (a, b);
+CREATE TABLE hashed WITH (fillfactor = 10) AS TABLE part;
+CREATE INDEX ON hashed USING hash (n);
 END
 
 my ($bitmap, $series) = ($DepthTest::bitmap, $DepthTest::series);
@@ -37,6 +42,22 @@ my %deep = (
 	'a bitmap inside' => "$bitmap SELECT count(pad) FROM $series JOIN item ON n = g",
 	'a subplan in a select list' => "SELECT (SELECT pad FROM part WHERE n = g) FROM $series",
 	'a subplan in a filter' => "SELECT FROM narrow w WHERE (SELECT pad FROM part p WHERE p.n = w.n) = 'x'",
+	'a subplan over hashed groups' => 'SET enable_sort = off; SELECT (SELECT pad FROM part p WHERE p.n = w.n) FROM narrow w GROUP BY n',
+	'hashed groups under a limit' => 'SET enable_sort = off; SELECT h.pad FROM (SELECT DISTINCT n FROM narrow) w LEFT JOIN hashed h USING (n) LIMIT 80',
+	'an index-only scan under a limit' => 'SELECT pad FROM link LEFT JOIN hashed ON n = b WHERE a = 3 LIMIT 80',
+	'an index-only scan in a chain' => "SELECT pad FROM $series, LATERAL (SELECT b FROM link WHERE a = g ORDER BY b LIMIT 5) s "
+	  . 'LEFT JOIN LATERAL (SELECT pad FROM hashed WHERE n = b OFFSET 0) h ON true LIMIT 90',
+	'a bitmap scan under a limit' => "$bitmap SET enable_indexonlyscan = off; SELECT pad FROM link LEFT JOIN hashed ON n = b WHERE a = 3 LIMIT 80",
+	'rows that a limit is sure to take' => "SELECT pad FROM (SELECT n * 7 AS n FROM narrow OFFSET 0) s LEFT JOIN part USING (n) LIMIT 80",
+	'rows that a cursor is sure to fetch' =>
+	  "DECLARE c NO SCROLL CURSOR FOR SELECT pad FROM (SELECT n * 7 AS n FROM narrow OFFSET 0) s LEFT JOIN part USING (n); FETCH 80 c",
+	'a key that could fail' => "SELECT count(pad) FROM $series LEFT JOIN part ON n = g * 7",
+	'a recursive query' => "WITH RECURSIVE r AS (SELECT g FROM $series UNION ALL SELECT other + 2000 FROM r, "
+	  . 'LATERAL (SELECT other FROM item WHERE n = g OFFSET 0) i) TABLE r',
+	'a CTE that is scanned twice' => "WITH w AS (SELECT g FROM $series) SELECT pad FROM w LEFT JOIN part ON n = g WHERE g < (SELECT max(g) FROM w)",
+	'a difference' => "SET enable_sort = off; SELECT pad FROM (TABLE narrow EXCEPT SELECT 1) s LEFT JOIN part USING (n)",
+	'JSON_TABLE' => "SELECT pad FROM JSON_TABLE((SELECT jsonb_agg(g) FROM $series), '\$[*]' COLUMNS (n int PATH '\$')) LEFT JOIN part USING (n)",
+	'a hash index' => "SELECT count(pad) FROM $series LEFT JOIN hashed ON n = g",
 	'partitions' => 'SELECT count(pad) FROM daily WHERE n = 3',
 	'pruned partitions' => "SELECT count(pad) FROM $series JOIN (SELECT g AS k, g % 2 AS d, g / 5 AS m FROM $series OFFSET 0) s ON k = g JOIN daily ON day = d AND n = m",
 );
@@ -73,6 +94,9 @@ $node->are_deepened_by(
 	'index',
 	'values of an index scan' => 'SELECT md5(body) FROM doc WHERE n BETWEEN 1 AND 100',
 	'values of a sequential scan' => 'SET enable_seqscan = on; SELECT md5(body) FROM doc WHERE n + 0 > 0',
+	'values of a bitmap scan' => "$bitmap SELECT md5(body) FROM doc WHERE n BETWEEN 1 AND 100",
+	'values of sorted rows' => 'SELECT body FROM doc WHERE n > 0 ORDER BY -n LIMIT 100',
+	'slices of values' => 'SELECT substr(body, 1, 9) FROM doc WHERE n > 0',
 	'values being deleted' => 'DELETE FROM doc WHERE n % 2 = 1',
 );
 $node->make_no_extra_read('SELECT octet_length(body) FROM doc');

@@ -25,6 +25,9 @@ CREATE TABLE bid (n int REFERENCES lot);
 CREATE TABLE sale AS SELECT n FROM item;
 ALTER TABLE sale ADD PRIMARY KEY (n);
 ALTER TABLE lot ADD FOREIGN KEY (n) REFERENCES sale ON DELETE CASCADE;
+
+CREATE TABLE hashed AS SELECT generate_series(1, 100000) n;
+CREATE INDEX ON hashed USING hash (n);
 END
 
 my $series = $DepthTest::series;
@@ -39,6 +42,7 @@ my %deep = (
 	'INSERT' => 'INSERT INTO word TABLE new_words',
 	'INSERT with a volatile column' => "INSERT INTO word (n, a) VALUES $new_values",
 	'INSERT from arrays, with a volatile column' => "INSERT INTO word (n, a, b) SELECT nextval('s'), * FROM unnest($new_keys, $new_keys)",
+	'INSERT into a hash index' => "INSERT INTO hashed SELECT g FROM $series",
 	'COPY' => "COPY word FROM '$file'",
 	'ON CONFLICT' => 'INSERT INTO word (a) SELECT b FROM new_words ON CONFLICT (a) DO NOTHING',
 	'UPDATE' => 'UPDATE word SET n = -1 WHERE n <= 12000 AND a > wide(0) AND n % 200 = 0',
