@@ -70,6 +70,12 @@ NEWEST_WITH_PARENTS = """
 JOIN = """
     SELECT c.name FROM purchase p JOIN customer c ON c.id = p.customer
     WHERE p.id BETWEEN {0} AND {0} + 999"""
+RECURSION = """
+    WITH RECURSIVE step (id, depth) AS (
+        SELECT customer, 1 FROM purchase WHERE id <= 300
+        UNION ALL
+        SELECT p.customer, depth + 1 FROM step JOIN purchase p USING (id) WHERE depth < 4)
+    SELECT id FROM step"""
 
 QUERIES = {
     query.name: query
@@ -105,6 +111,19 @@ QUERIES = {
             "FROM purchase p WHERE p.id <= 1000",
             "SubPlan",
         ),
+        Query(
+            "computed key",
+            "SELECT c.name FROM purchase p JOIN customer c ON c.id = p.customer + 1 "
+            "WHERE p.id <= 1000",
+            "Nested Loop",
+        ),
+        Query(
+            "page of a subquery",
+            "SELECT name FROM customer "
+            "WHERE id IN (SELECT customer FROM purchase WHERE id <= 1000) LIMIT 200",
+            "Nested Loop",
+        ),
+        Query("recursion", RECURSION, "Nested Loop"),
         Query("partitions", "SELECT value FROM reading WHERE sensor = 7", "Append"),
     )
 }

@@ -7,7 +7,16 @@ from iobench import shop
 from iobench.model import Cache, Case, Claim, Device, Profile
 from iobench.statements import cold, on_emulated_device
 
-GAINS = {"join": 12, "subplan": 12, "two parents": 5, "first of a join": 0.97, "partitions": 5}
+GAINS = {
+    "join": 12,
+    "subplan": 12,
+    "two parents": 5,
+    "first of a join": 0.97,
+    "computed key": 5,
+    "page of a subquery": 5,
+    "recursion": 5,
+    "partitions": 5,
+}
 
 
 def cases(profile: Profile) -> Iterator[Case]:

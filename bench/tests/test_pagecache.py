@@ -1,24 +1,23 @@
 """Making room in memory for a cold run."""
 
-import mmap
+import resource
 import unittest
-from pathlib import Path
 
+import psutil
 from iobench import pagecache
 
 SIZE = 256 << 20
 
 
 def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return psutil.Process().memory_info().rss
 
 
 def peak_resident_bytes():
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) << 10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
 
 
-@unittest.skipUnless(Path("/proc/self/statm").exists(), "needs Linux")
+@unittest.skipUnless(psutil.LINUX, "needs Linux")
 class Room(unittest.TestCase):
     def test_memory_is_touched_and_then_left_free(self):
         before = resident_bytes()

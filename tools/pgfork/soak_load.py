@@ -68,6 +68,13 @@ SCRIPTS = (
     SELECT expect(count(*) = 200 AND {SEALED}) FROM (
         SELECT b.* FROM accounts a JOIN accounts b ON b.id = a.id
         WHERE a.id >= :low ORDER BY a.id LIMIT 200) joined;
+    SELECT expect(count(*) = 200 AND {SEALED}) FROM (
+        SELECT b.* FROM accounts a LEFT JOIN accounts b ON b.id = a.id + 1
+        WHERE a.id >= :low ORDER BY a.id LIMIT 200) joined;
+    SELECT expect(count(*) = 200 AND {SEALED}) FROM (
+        SELECT b.* FROM accounts b
+        WHERE b.id IN (SELECT id + 0 FROM accounts WHERE id BETWEEN :low AND :low + 299)
+        LIMIT 200) joined;
     COMMIT;
     """,
     # Each client has rows of its own, and leaves them for the next time.

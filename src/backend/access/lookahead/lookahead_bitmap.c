@@ -26,7 +26,10 @@ typedef struct LookaheadBitmapSource
 	BitmapHeapScanState *scan;
 	LookaheadTable table;
 
-	/* Pages are numbered among the bitmap's exact ones, and rows among a page's. */
+	/*
+	 * Pages are numbered among the bitmap's exact ones, and rows among a
+	 * page's.
+	 */
 	int			scans_page;
 	int			page;			/* of the next row */
 	int			row;

@@ -395,8 +395,9 @@ foresee_scans(LookaheadNode *node, bool in_append)
 	{
 		if (node->upstream != NULL)
 			lookahead_retire_target(node->upstream, node);
-		if (!lookahead_revive_target(feed, node))
-			add_scan_target(feed, node, &keys, rows_for_one_scan(node, enclosing_loop(node)));
+		node->target = lookahead_revive_target(feed, node);
+		if (node->target == NULL)
+			node->target = add_scan_target(feed, node, &keys, rows_for_one_scan(node, enclosing_loop(node)));
 		node->upstream = feed;
 	}
 	MemoryContextSwitchTo(caller);
@@ -418,4 +419,21 @@ lookahead_scan_waited(LookaheadNode *node, bool first, int64 waited_ns)
 		lookahead_wake_feed(node->upstream, waited_ns);
 	if (append != NULL && node->plan->engine != NULL)
 		lookahead_wake(children_of(append), waited_ns);
+}
+
+/*
+ * An index scan is to start again, having taken so many rows.  A filter makes that
+ * more than a limit above it says, so the searches to come go halfway to it.  One
+ * that ran out of rows would have taken more.
+ */
+void
+lookahead_scan_took(LookaheadNode *node, int64 rows, bool were_all)
+{
+	LookaheadTarget *target = node->target;
+
+	if (target == NULL || rows == 0 || target->max_rows == PG_INT64_MAX)
+		return;
+
+	if (rows > target->max_rows || !were_all)
+		target->max_rows = (target->max_rows + rows + were_all) / 2;
 }

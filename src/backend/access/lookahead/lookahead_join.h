@@ -62,6 +62,7 @@ extern LookaheadFeed *lookahead_written_rows(LookaheadNode *node);
 
 /* lookahead_join.c */
 extern void lookahead_scan_waited(LookaheadNode *node, bool first, int64 waited_ns);
+extern void lookahead_scan_took(LookaheadNode *node, int64 rows, bool were_all);
 
 /* lookahead_toast.c */
 extern void lookahead_toast_waited(IndexScanDesc scan, int64 waited_ns);

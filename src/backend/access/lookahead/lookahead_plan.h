@@ -42,6 +42,7 @@ typedef struct LookaheadNode
 	LookaheadFeed *written;		/* table rows, by the ctids in another's
 								 * output */
 	LookaheadFeed *upstream;	/* that its index's keys come from */
+	LookaheadTarget *target;	/* by which that foresees its scans */
 
 	LookaheadSource *children;	/* of an Append */
 } LookaheadNode;
@@ -85,8 +86,8 @@ extern LookaheadDemand lookahead_demand_of_node(void *node);
 
 /* lookahead_purity.c */
 extern bool lookahead_is_harmless(Node *node, bool in_partition_constraint);
-extern bool lookahead_is_immutable(Expr *expr);
 extern bool lookahead_is_pure(LookaheadNode *node);
+extern bool lookahead_is_pure_expression(LookaheadPlan *plan, Expr *expr);
 
 /* lookahead_early.c */
 extern int64 lookahead_early_rows(LookaheadNode *node);

@@ -123,16 +123,6 @@ check_expression(Node *node, LookaheadPurity *purity)
 		expression_tree_walker(node, check_expression, purity);
 }
 
-/* Does an expression give the same result, or the same error, whenever it is evaluated? */
-bool
-lookahead_is_immutable(Expr *expr)
-{
-	LookaheadPurity purity = {.volatility = PROVOLATILE_IMMUTABLE};
-
-	check_expression((Node *) expr, &purity);
-	return purity.volatility == PROVOLATILE_IMMUTABLE && !contain_subplans((Node *) expr);
-}
-
 static bool
 reads_plain_table(PlanState *state)
 {
@@ -287,17 +277,28 @@ volatility_below(LookaheadNode *node, bool whole, char *known)
 	return *known;
 }
 
-/*
- * Does a node return the same rows, and do nothing else, whenever in the statement
- * it is run?  For stable functions, nothing may change a setting meanwhile.
- */
-bool
-lookahead_is_pure(LookaheadNode *node)
+/* For stable functions, nothing may change a setting meanwhile. */
+static bool
+is_steady(LookaheadPlan *plan, char volatility)
 {
-	LookaheadPlan *plan = node->plan;
-	char		volatility = volatility_below(node, false, &node->volatility);
-
 	return volatility == PROVOLATILE_IMMUTABLE ||
 		(volatility == PROVOLATILE_STABLE &&
 		 volatility_below(linitial(plan->nodes), true, &plan->volatility) != PROVOLATILE_VOLATILE);
+}
+
+/* Does a node return the same rows, and do nothing else, whenever in the statement it is run? */
+bool
+lookahead_is_pure(LookaheadNode *node)
+{
+	return is_steady(node->plan, volatility_below(node, false, &node->volatility));
+}
+
+/* Likewise for an expression, and its result or error. */
+bool
+lookahead_is_pure_expression(LookaheadPlan *plan, Expr *expr)
+{
+	LookaheadPurity purity = {plan, PROVOLATILE_IMMUTABLE};
+
+	check_expression((Node *) expr, &purity);
+	return !contain_subplans((Node *) expr) && is_steady(plan, purity.volatility);
 }

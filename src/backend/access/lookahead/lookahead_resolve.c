@@ -336,7 +336,7 @@ resolve_fallible_key(LookaheadNode *node, Expr *key)
 	LookaheadValue value;
 
 	if (outer == NULL || lookahead_early_rows(outer) <= 1 || lookahead_demand_of_node(outer).sure <= 1 ||
-		!lookahead_is_immutable(key))
+		!lookahead_is_pure_expression(node->plan, key))
 		return unknown;
 
 	value = run_resolver(&resolver, key);

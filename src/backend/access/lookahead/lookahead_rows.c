@@ -166,7 +166,7 @@ lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target)
 	MemoryContextSwitchTo(caller);
 }
 
-static bool
+static LookaheadTarget *
 move_target(LookaheadFeed *feed, const void *owner, List **from, List **to)
 {
 	foreach_ptr(LookaheadTarget, target, *from)
@@ -178,10 +178,10 @@ move_target(LookaheadFeed *feed, const void *owner, List **from, List **to)
 			*from = foreach_delete_current(*from, target);
 			*to = lappend(*to, target);
 			MemoryContextSwitchTo(caller);
-			return true;
+			return target;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 /* Offer no more rows to a target.  It is kept, since tasks may be using it. */
@@ -191,8 +191,8 @@ lookahead_retire_target(LookaheadFeed *feed, const void *owner)
 	move_target(feed, owner, &feed->targets, &feed->retired);
 }
 
-/* Undo that, or return false if there is no such target. */
-bool
+/* Undo that, and return the target, or NULL if there is none such. */
+LookaheadTarget *
 lookahead_revive_target(LookaheadFeed *feed, const void *owner)
 {
 	return move_target(feed, owner, &feed->retired, &feed->targets);

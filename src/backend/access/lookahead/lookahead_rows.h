@@ -102,7 +102,7 @@ extern LookaheadTarget *lookahead_make_target(Lookahead *engine, LookaheadTarget
 extern void lookahead_search_column(LookaheadTarget *target, int keyno, Oid type, Expr *expr);
 extern void lookahead_add_target(LookaheadFeed *feed, LookaheadTarget *target);
 extern void lookahead_retire_target(LookaheadFeed *feed, const void *owner);
-extern bool lookahead_revive_target(LookaheadFeed *feed, const void *owner);
+extern LookaheadTarget *lookahead_revive_target(LookaheadFeed *feed, const void *owner);
 extern void lookahead_add_feed_source(LookaheadFeed *feed, LookaheadSource *source);
 extern void lookahead_wake_feed(LookaheadFeed *feed, int64 waited_ns);
 

@@ -32,6 +32,8 @@ typedef struct LookaheadScan
 	uint64		seen_waits;
 	bool		table_is_cold;
 	bool		has_waited;		/* since it was last started */
+	int64		rows_found;		/* likewise, while we were called */
+	bool		has_ended;
 
 	Lookahead  *own_engine;		/* without a node */
 	LookaheadIndexSource *source;
@@ -202,6 +204,9 @@ LookaheadIndexScan(IndexScanDesc scan, ScanDirection direction, LookaheadScanEve
 	if (state == NULL)
 		return;
 
+	state->rows_found += event == LOOKAHEAD_TUPLE;
+	state->has_ended = event == LOOKAHEAD_END;
+
 	waited_ns = take_waits(state, scan);
 	if (event == LOOKAHEAD_END)
 		reset_source(state);
@@ -232,6 +237,9 @@ LookaheadIndexRescan(IndexScanDesc scan)
 	LookaheadScan *state = *state_of(scan);
 
 	reset_source(state);
+	if (state->node != NULL)
+		lookahead_scan_took(state->node, state->rows_found, state->has_ended);
+	state->rows_found = 0;
 	state->has_waited = false;
 }
 

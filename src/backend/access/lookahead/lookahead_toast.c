@@ -24,6 +24,7 @@
 #include "lookahead_join.h"
 #include "lookahead_open.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 /* A column of a feed whose values have been fetched from a TOAST table. */
@@ -62,6 +63,16 @@ find_value(TupleTableSlot *slot, IndexScanDesc scan, Oid *type)
 	return InvalidAttrNumber;
 }
 
+/* Does a scan itself filter on a column, or pass it on? */
+static bool
+uses_column(Scan *scan, AttrNumber attno)
+{
+	Bitmapset  *columns = NULL;
+
+	pull_varattnos((Node *) list_make2(scan->plan.targetlist, scan->plan.qual), scan->scanrelid, &columns);
+	return bms_is_member(attno - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
 /* Is the value in the row that a node has just produced?  If so, where are the next? */
 static bool
 trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *column, Oid *type)
@@ -80,7 +91,13 @@ trace_value(LookaheadNode *node, IndexScanDesc scan, LookaheadToastColumn *colum
 	slot = ((ScanState *) node->state)->ss_ScanTupleSlot;
 	if ((column->attno = find_value(slot, scan, type)) == InvalidAttrNumber)
 		return false;
-	column->feed = lookahead_written_rows(node);
+
+	/*
+	 * Otherwise it may be a writer that reads it, for the rows that it
+	 * changes.
+	 */
+	column->feed = uses_column((Scan *) node->state->plan, column->attno) ?
+		lookahead_table_rows(node) : lookahead_written_rows(node);
 	return column->feed != NULL;
 }
 

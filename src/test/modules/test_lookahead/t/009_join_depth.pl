@@ -52,6 +52,7 @@ my %deep = (
 	'rows that a cursor is sure to fetch' =>
 	  "DECLARE c NO SCROLL CURSOR FOR SELECT pad FROM (SELECT n * 7 AS n FROM narrow OFFSET 0) s LEFT JOIN part USING (n); FETCH 80 c",
 	'a key that could fail' => "SELECT count(pad) FROM $series LEFT JOIN part ON n = g * 7",
+	'a key that depends on a setting' => "SELECT count(pad) FROM $series LEFT JOIN part ON n = g * current_setting('block_size')::int / 8192",
 	'a recursive query' => "WITH RECURSIVE r AS (SELECT g FROM $series UNION ALL SELECT other + 2000 FROM r, "
 	  . 'LATERAL (SELECT other FROM item WHERE n = g OFFSET 0) i) TABLE r',
 	'a CTE that is scanned twice' => "WITH w AS (SELECT g FROM $series) SELECT pad FROM w LEFT JOIN part ON n = g WHERE g < (SELECT max(g) FROM w)",
@@ -83,6 +84,11 @@ foreach my $returns (
 	cmp_ok($with - $without, '<', 30, "pages are not read twice: $returns");
 }
 
+# Each search has three rows, of which the filter rejects all, so a join needs more than the first.
+$node->sql('CREATE TABLE triple WITH (fillfactor = 10) AS SELECT n / 3 AS n, pad FROM item; CREATE INDEX ON triple (n); ANALYZE triple');
+cmp_ok($node->depth_of("SELECT FROM generate_series(1, 600) g WHERE NOT EXISTS (SELECT FROM triple WHERE n = g AND pad = 'x')"),
+	'>', 5, 'searches go as far as the scans do');
+
 # One row in ten reaches the subplan, by a test that look-ahead may not apply.
 my $seldom = 'SELECT CASE WHEN n % 10 = 0 THEN (SELECT pad FROM part p WHERE p.n = i.other) END FROM item i WHERE n > 0';
 my ($needed, $usual, $all) = map { ($node->measure("$_ $seldom"))[0] } ('SET io_lookahead = index;', '', $LookaheadTest::forced);
@@ -97,6 +103,7 @@ $node->are_deepened_by(
 	'values of a bitmap scan' => "$bitmap SELECT md5(body) FROM doc WHERE n BETWEEN 1 AND 100",
 	'values of sorted rows' => 'SELECT body FROM doc WHERE n > 0 ORDER BY -n LIMIT 100',
 	'slices of values' => 'SELECT substr(body, 1, 9) FROM doc WHERE n > 0',
+	'values being changed' => "$bitmap UPDATE doc SET body = md5(body) WHERE n BETWEEN 1 AND 100",
 	'values being deleted' => 'DELETE FROM doc WHERE n % 2 = 1',
 );
 $node->make_no_extra_read('SELECT octet_length(body) FROM doc');
