@@ -4,6 +4,7 @@ import resource
 import unittest
 
 import psutil
+
 from iobench import pagecache
 
 SIZE = 256 << 20
