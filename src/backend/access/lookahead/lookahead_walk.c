@@ -246,15 +246,27 @@ separator(LookaheadMatches *matches, OffsetNumber offset)
 	return offset == P_FIRSTDATAKEY(opaque) ? matches->low : tuple_at(page, offset);
 }
 
+/* Can any of these items match?  InvalidOffsetNumber stands for an end of the index. */
+static bool
+items_may_match(LookaheadWalk *walk, LookaheadMatches *matches, OffsetNumber first, OffsetNumber last)
+{
+	bool		is_leaf = P_ISLEAF(BTPageGetOpaque(matches->page));
+	IndexTuple	low = NULL;
+	IndexTuple	high = NULL;
+
+	if (first != InvalidOffsetNumber)
+		low = is_leaf ? tuple_at(matches->page, first) : separator(matches, first);
+	if (last != InvalidOffsetNumber)
+		high = is_leaf ? tuple_at(matches->page, last) : separator(matches, last + 1);
+	return lookahead_may_match(walk->keys, low, high);
+}
+
 static void
 match_items(LookaheadWalk *walk, LookaheadMatches *matches, OffsetNumber first, OffsetNumber last)
 {
-	Page		page = matches->page;
 	OffsetNumber middle = first + (last - first) / 2;
 
-	if (P_ISLEAF(BTPageGetOpaque(page)) ?
-		!lookahead_may_match(walk->keys, tuple_at(page, first), tuple_at(page, last)) :
-		!lookahead_may_match(walk->keys, separator(matches, first), separator(matches, last + 1)))
+	if (!items_may_match(walk, matches, first, last))
 		return;
 
 	if (first == last)
@@ -275,9 +287,24 @@ match_page(LookaheadWalk *walk, Page page, LookaheadMatches *matches)
 	matches->page = page;
 	matches->count = 0;
 
+	/* A test with one bound is far cheaper, and most matches are few. */
+	for (OffsetNumber high = last; first < high;)
+	{
+		OffsetNumber middle = first + (high - first) / 2;
+
+		if (items_may_match(walk, matches, InvalidOffsetNumber, middle))
+			high = middle;
+		else
+			first = middle + 1;
+	}
+	for (int step = 1; first + step <= last; step *= 2)
+	{
+		if (!items_may_match(walk, matches, first + step, InvalidOffsetNumber))
+			last = first + step - 1;
+	}
+
 	if (P_ISLEAF(BTPageGetOpaque(page)) && lookahead_keys_are_contiguous(walk->keys) &&
-		lookahead_may_match(walk->keys, tuple_at(page, first), tuple_at(page, first)) &&
-		lookahead_may_match(walk->keys, tuple_at(page, last), tuple_at(page, last)))
+		items_may_match(walk, matches, first, first) && items_may_match(walk, matches, last, last))
 	{
 		while (first <= last)
 			matches->offsets[matches->count++] = first++;
