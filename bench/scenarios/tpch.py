@@ -76,4 +76,4 @@ def cases(profile: Profile) -> Iterator[Case]:
             "on the own disk": cold(own_disk, query.load, "stock-3", 1.5 if probing else 0.95),
             "warm": warm,
         }.items():
-            yield replace(case, once=True, guests=False, total=total)
+            yield replace(case, once=case is warm or case.direct_io, guests=False, total=total)
