@@ -373,8 +373,8 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
 	pgaio_device_report(device, wait->end_ns);
 
-	/* One that is held back must not become the waiter that it yields to. */
-	if (fetcher->room == 0)
+	/* One that is out of room must not become the waiter that it yields to. */
+	if (fetcher->in_flight >= fetcher->room)
 	{
 		pgaio_reads_note_look_ahead();
 		consult_device(fetcher);

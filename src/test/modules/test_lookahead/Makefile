@@ -4,6 +4,7 @@ EXTRA_INSTALL = \
 	contrib/amcheck \
 	contrib/pg_buffercache \
 	src/test/modules/injection_points \
+	src/test/modules/test_read_path \
 	src/test/modules/test_slow_io
 
 TAP_TESTS = 1

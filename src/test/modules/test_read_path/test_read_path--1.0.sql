@@ -20,6 +20,10 @@ RETURNS boolean AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE FUNCTION has_own_figures(tablespace_id oid)
 RETURNS boolean STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- Is this database's device telling scans to give way to point reads?
+CREATE FUNCTION is_braked()
+RETURNS boolean AS 'MODULE_PATHNAME' LANGUAGE C;
+
 -- How many CPUs were idle, by two copies of the kernel's files a second apart.
 CREATE FUNCTION idle_cpus(earlier_root text, later_root text)
 RETURNS float8 STRICT AS 'MODULE_PATHNAME' LANGUAGE C;

@@ -20,8 +20,10 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "port/pg_iovec.h"
 #include "storage/aio_cpu.h"
+#include "storage/aio_device.h"
 #include "storage/aio_reads.h"
 #include "storage/fd.h"
 #include "utils/builtins.h"
@@ -71,6 +73,15 @@ has_own_figures(PG_FUNCTION_ARGS)
 			PG_RETURN_BOOL(true);
 	}
 	PG_RETURN_BOOL(false);
+}
+
+PG_FUNCTION_INFO_V1(is_braked);
+Datum
+is_braked(PG_FUNCTION_ARGS)
+{
+	PgAioDeviceAdvice advice = pgaio_device_advice(pgaio_device_of(MyDatabaseTableSpace));
+
+	PG_RETURN_BOOL(advice.share.braked < advice.share.open);
 }
 
 PG_FUNCTION_INFO_V1(idle_cpus);
