@@ -18,6 +18,9 @@
 /* One scan never has more reads in flight than this. */
 #define PGAIO_MAX_SCAN_DEPTH 256
 
+/* With more scans than this blocked at a device, none of them is alone. */
+#define PGAIO_LONE_SCANS 1.5
+
 /* Some reads that a device served.  These are sums. */
 typedef struct PgAioReadTimes
 {
@@ -47,7 +50,7 @@ typedef enum PgAioLimitMode
 /* A baseline is the median of at most this many windows. */
 #define PGAIO_BASELINE_WINDOWS 9
 
-/* A limit on the depth of all scans together, set by one kind of latency. */
+/* A limit on the depth of scans, set by one kind of latency. */
 typedef struct PgAioDepthLimit
 {
 	PgAioLimitMode mode;
@@ -71,6 +74,7 @@ typedef struct PgAioDepthModel
 {
 	PgAioDepthLimit open;		/* set by the scans' own latency */
 	PgAioDepthLimit brake;		/* set by the waiters' */
+	PgAioDepthLimit crowd;		/* by the scans', while there are several */
 
 	double		scans;			/* mean number that are blocked */
 	double		in_flight;		/* and of their reads; only for monitoring */
@@ -86,6 +90,7 @@ typedef struct PgAioDepthShare
 {
 	double		open;
 	double		braked;			/* no more than "open" */
+	double		spare;			/* no more than that, for a would-be waiter */
 	double		scans;			/* among how many it was shared */
 } PgAioDepthShare;
 
@@ -100,7 +105,6 @@ typedef struct PgAioDepthReport
 extern void pgaio_depth_init(PgAioDepthModel *model);
 extern void pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample);
 extern PgAioDepthShare pgaio_depth_share(const PgAioDepthModel *model);
-extern double pgaio_depth_spare_share(const PgAioDepthShare *share);
 extern PgAioDepthReport pgaio_depth_report(const PgAioDepthModel *model);
 extern bool pgaio_depth_is_much_slower(double service_us, double other_service_us);
 

@@ -40,9 +40,6 @@
 /* Latency is averaged over about this many waits. */
 #define LATENCY_WAITS 4
 
-/* With more scans than this blocked at a device, one of them is someone else's. */
-#define LONE_SCANS 1.5
-
 static LookaheadRead *
 nth_read(LookaheadFetcher *fetcher, int n)
 {
@@ -93,19 +90,19 @@ consult_device(LookaheadFetcher *fetcher)
 {
 	PgAioDeviceAdvice advice = pgaio_device_advice(fetcher->device);
 	PgAioRouteOptions options = {0};
-	bool		yields = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) && advice.share.braked < advice.share.open;
+	bool		yields = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) && advice.share.spare < advice.share.open;
 
 	fetcher->hints = pgaio_can_hint() && (io_worker_shortcut_flags & PGAIO_SHORTCUT_HINT);
 	fetcher->probes = fetcher->hints && pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
-	fetcher->contended = advice.share.scans > LONE_SCANS || advice.share.braked < advice.share.open;
+	fetcher->contended = advice.share.scans > PGAIO_LONE_SCANS || advice.share.braked < advice.share.open;
 
-	fetcher->share = yields ? pgaio_depth_spare_share(&advice.share) : advice.share.open;
+	fetcher->share = yields ? advice.share.spare : advice.share.open;
 	if (!fetcher->probes)
 		fetcher->share = Min(fetcher->share, pgaio_handles_for_scan(&advice, io_worker_shortcut_flags));
 	fetcher->share = Min(fetcher->share, fetcher->ceiling);
 	fetcher->depth = pgaio_route_depth(&fetcher->route, &options, fetcher->share, fetcher->in_flight);
 
-	/* Beside waiters, the read that the statement does by itself counts too. */
+	/* On a full device, the read that the statement does by itself counts too. */
 	fetcher->room = fetcher->depth - yields;
 }
 

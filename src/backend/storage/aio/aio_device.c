@@ -50,6 +50,7 @@ struct PgAioDevice
 	pg_atomic_uint32 probes;
 	pg_atomic_uint32 open_share;
 	pg_atomic_uint32 braked_share;
+	pg_atomic_uint32 spare_share;
 	pg_atomic_uint32 scans;
 	pg_atomic_uint32 neighbors;
 
@@ -113,6 +114,7 @@ publish_share(PgAioDevice *device)
 
 	publish(&device->open_share, share.open * SHARE_UNITS);
 	publish(&device->braked_share, share.braked * SHARE_UNITS);
+	publish(&device->spare_share, share.spare * SHARE_UNITS);
 	publish(&device->scans, share.scans * SHARE_UNITS);
 }
 
@@ -139,6 +141,7 @@ pgaio_device_shmem_attach(void *place, bool found)
 		pg_atomic_init_u32(&device->probes, PGAIO_PROBES_UNTRIED);
 		pg_atomic_init_u32(&device->open_share, 0);
 		pg_atomic_init_u32(&device->braked_share, 0);
+		pg_atomic_init_u32(&device->spare_share, 0);
 		pg_atomic_init_u32(&device->scans, 0);
 		pg_atomic_init_u32(&device->neighbors, 0);
 		pg_atomic_init_u64(&device->reported_ns, 0);
@@ -251,6 +254,7 @@ pgaio_device_advice(PgAioDevice *device)
 	PgAioDeviceAdvice advice = {
 		.share.open = pg_atomic_read_u32(&device->open_share) / SHARE_UNITS,
 		.share.braked = pg_atomic_read_u32(&device->braked_share) / SHARE_UNITS,
+		.share.spare = pg_atomic_read_u32(&device->spare_share) / SHARE_UNITS,
 		.share.scans = pg_atomic_read_u32(&device->scans) / SHARE_UNITS,
 		.beside_faster = (neighbors & BESIDE_FASTER) != 0,
 		.behind_slower = (neighbors & BEHIND_SLOWER) != 0,

@@ -14,10 +14,15 @@
  *     floor |____/                      |____|
  *            measure     follow         measure     follow
  *
- * There are two such limits.  The open one goes by the scans' own latency, and
+ * There are three such limits.  The open one goes by the scans' own latency, and
  * is generous.  The brake goes by that of waiters, processes that read one block
  * at a time and so feel all of the device's queue.  It is strict, and applies
  * only while there are some.  Scans share the lower limit equally.
+ *
+ * The third is for statements that would be waiters if they did not look ahead.
+ * Not all of them can use a deep share, so on a full device those that can would
+ * take from the others.  While there is a crowd of scans, each such statement gets
+ * more than one read only as far as that gets more done.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
  *
@@ -75,6 +80,21 @@ static const PgAioLimitRule brake_rule = {
 	.window_reads = 32,
 	.baseline_windows = PGAIO_BASELINE_WINDOWS,
 	.noise = 1.1,
+};
+
+/*
+ * This depth is for each statement.  Four times the reads have to give about twice
+ * the throughput, so a device that is full at the floor settles below one and a half.
+ */
+static const PgAioLimitRule crowd_rule = {
+	.floor = 1,
+	.slowdown = 1.2,
+	.growth = 0.5,
+	.most_slowdown = 8,
+	.step = 1,
+	.window_reads = 8,
+	.baseline_windows = 1,
+	.noise = 4,
 };
 
 /* A change of depth takes one latency to reach the device, and one to show. */
@@ -138,6 +158,12 @@ has_scans(const PgAioDepthModel *model)
 }
 
 static bool
+has_crowd(const PgAioDepthModel *model)
+{
+	return model->scans > PGAIO_LONE_SCANS;
+}
+
+static bool
 has_waiters(const PgAioDepthModel *model)
 {
 	return model->waiter_gap_us > 0 &&
@@ -196,7 +222,9 @@ is_at_floor(const PgAioDepthModel *model, const PgAioDepthLimit *limit, const Pg
 {
 	bool		held = depth_in_force(limit, rule) == rule->floor;
 
-	return limit == &model->open ? held : !has_scans(model) || (held && has_waiters(model));
+	if (limit == &model->brake)
+		return !has_scans(model) || (held && has_waiters(model));
+	return held;
 }
 
 static void
@@ -224,11 +252,14 @@ begin_following(PgAioDepthLimit *limit, const PgAioLimitRule *rule, double basel
 	limit->baseline_blocks = limit->window.blocks / limit->window.reads;
 }
 
-/* Scale the depth by how far the last window's latency is from what is allowed. */
+/*
+ * Scale the depth by how far the last window's latency is from what is allowed.
+ * Depth beyond "used" adds nothing to that allowance.
+ */
 static void
-follow(PgAioDepthLimit *limit, const PgAioLimitRule *rule, double most)
+follow(PgAioDepthLimit *limit, const PgAioLimitRule *rule, double used, double most)
 {
-	double		slowdown = rule->slowdown * pow(depth_in_force(limit, rule) / rule->floor, rule->growth);
+	double		slowdown = rule->slowdown * pow(Min(used, depth_in_force(limit, rule)) / rule->floor, rule->growth);
 	double		allowed_us = limit->baseline_us * Min(slowdown, rule->most_slowdown);
 	double		excess = limit->recent_us[0] / allowed_us - 1;
 	double		lasting_excess = Min(excess, limit->recent_us[1] / allowed_us - 1);
@@ -249,7 +280,7 @@ follow(PgAioDepthLimit *limit, const PgAioLimitRule *rule, double most)
 
 /* Act on a full window. */
 static void
-end_window(PgAioDepthLimit *limit, const PgAioLimitRule *rule, bool scans, double most)
+end_window(PgAioDepthLimit *limit, const PgAioLimitRule *rule, bool scans, double used, double most)
 {
 	double		median_us;
 
@@ -278,7 +309,7 @@ end_window(PgAioDepthLimit *limit, const PgAioLimitRule *rule, bool scans, doubl
 	limit->baseline_us = Min(limit->baseline_us, Max(rule->noise, 1 + recent_scatter(limit, rule)) * median_us);
 
 	if (scans)
-		follow(limit, rule, most);
+		follow(limit, rule, used, most);
 }
 
 /* Add to the window. */
@@ -314,11 +345,13 @@ update_open(PgAioDepthModel *model, const PgAioDepthSample *sample)
 	double		most = PGAIO_MAX_SCAN_DEPTH * Max(model->scans, 1);
 
 	/*
-	 * Latency says nothing about a depth that the brake does not let them
-	 * reach.
+	 * Latency says nothing about a depth that the other limits do not let
+	 * them reach.
 	 */
 	if (has_waiters(model))
 		most = Min(most, Max(model->brake.depth, open_rule.floor));
+	if (has_crowd(model) && depth_in_force(&model->crowd, &crowd_rule) * model->scans < limit->depth)
+		most = Min(most, Max(2 * model->in_flight, open_rule.floor));
 
 	observe(model, limit, &open_rule, &sample->scans, sample->elapsed_us);
 
@@ -326,7 +359,7 @@ update_open(PgAioDepthModel *model, const PgAioDepthSample *sample)
 		begin_window(model, limit, &open_rule);
 	else if (window_is_full(limit, &open_rule))
 	{
-		end_window(limit, &open_rule, true, most);
+		end_window(limit, &open_rule, true, HUGE_VAL, most);
 		begin_window(model, limit, &open_rule);
 	}
 }
@@ -349,8 +382,31 @@ update_brake(PgAioDepthModel *model, const PgAioDepthSample *sample)
 		/* Waiters that were alone may be the first steps of a scan. */
 		if (has_scans(model) || model->waiter_gap_us > 0)
 			model->waiter_gap_us = limit->window_us / limit->window.reads;
-		end_window(limit, &brake_rule, has_scans(model), depth_in_force(&model->open, &open_rule));
+		end_window(limit, &brake_rule, has_scans(model), HUGE_VAL, depth_in_force(&model->open, &open_rule));
 		begin_window(model, limit, &brake_rule);
+	}
+}
+
+static double
+share_of(double depth, double scans)
+{
+	return Max(1, Min(depth / Max(scans, 1), PGAIO_MAX_SCAN_DEPTH));
+}
+
+static void
+update_crowd(PgAioDepthModel *model, const PgAioDepthSample *sample)
+{
+	PgAioDepthLimit *limit = &model->crowd;
+
+	observe(model, limit, &crowd_rule, &sample->scans, sample->elapsed_us);
+
+	if (!has_crowd(model) || window_is_sparse(limit))
+		begin_window(model, limit, &crowd_rule);
+	else if (window_is_full(limit, &crowd_rule))
+	{
+		end_window(limit, &crowd_rule, true, model->in_flight / model->scans,
+				   share_of(depth_in_force(&model->open, &open_rule), model->scans));
+		begin_window(model, limit, &crowd_rule);
 	}
 }
 
@@ -360,13 +416,16 @@ pgaio_depth_init(PgAioDepthModel *model)
 	memset(model, 0, sizeof(*model));
 	model->open.depth = open_rule.floor;
 	model->brake.depth = brake_rule.floor;
+	model->crowd.depth = open_rule.floor;
 	begin_measuring(&model->open);
 	begin_measuring(&model->brake);
+	begin_measuring(&model->crowd);
 
 	/* The first scan finds no queue to drain. */
 	model->open.windows_at_floor = 1;
 	begin_window(model, &model->open, &open_rule);
 	begin_window(model, &model->brake, &brake_rule);
+	begin_window(model, &model->crowd, &crowd_rule);
 }
 
 /* Advance the model by one sample.  Samples may come at any interval. */
@@ -396,12 +455,7 @@ pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample)
 
 	update_open(model, sample);
 	update_brake(model, sample);
-}
-
-static double
-share_of(double depth, double scans)
-{
-	return Max(1, Min(depth / Max(scans, 1), PGAIO_MAX_SCAN_DEPTH));
+	update_crowd(model, sample);
 }
 
 PgAioDepthShare
@@ -415,18 +469,17 @@ pgaio_depth_share(const PgAioDepthModel *model)
 		.scans = Max(model->scans, 1),
 	};
 
-	return share;
-}
+	/*
+	 * A statement's due is one read, not the brake's floor, and to that is
+	 * added whatever room the brake has found.
+	 */
+	share.spare = share.open;
+	if (share.braked < share.open)
+		share.spare = Max(1, share.braked - (brake_rule.floor - 1) / share.scans);
+	if (has_crowd(model))
+		share.spare = Min(share.spare, depth_in_force(&model->crowd, &crowd_rule));
 
-/*
- * The braked share of a statement that would otherwise read one block at a time.
- * Its due is one read, not the floor, and to that is added whatever room the brake
- * has found.  So on a full device it takes what any waiter does.
- */
-double
-pgaio_depth_spare_share(const PgAioDepthShare *share)
-{
-	return Max(1, share->braked - (brake_rule.floor - 1) / share->scans);
+	return share;
 }
 
 PgAioDepthReport

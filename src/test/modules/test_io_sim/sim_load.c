@@ -32,6 +32,7 @@ typedef struct SimScan
 {
 	SimProcess	process;		/* must be first */
 	bool		ends_early;
+	bool		is_statement;
 
 	PgAioRoute	route;
 	PgAioRouteOptions options;
@@ -137,11 +138,12 @@ consume(SimProcess *process)
 {
 	SimScan    *scan = (SimScan *) process;
 	SimRead    *read = &scan->reads[scan->oldest];
+	PgAioDepthShare shares;
 	double		share;
 
 	if (scan->waiting_since_us > 0)
 	{
-		process->notes.blocked_us += now_us - scan->waiting_since_us;
+		pgaio_depth_add_wait(&process->notes, now_us - scan->waiting_since_us, scan->in_flight);
 		if (read->choice.way != PGAIO_WAY_OFFLOAD)
 			note_read(&process->notes.scans, now_us - read->started_us);
 		report(process);
@@ -154,7 +156,8 @@ consume(SimProcess *process)
 	scan->in_flight--;
 	scan->distance = Min(2 * scan->distance, scan->capacity);
 
-	share = Min(pgaio_depth_share(&model).braked, config->buffered ? scan->capacity : IO_HANDLES);
+	shares = pgaio_depth_share(&model);
+	share = Min(scan->is_statement ? shares.spare : shares.braked, config->buffered ? scan->capacity : IO_HANDLES);
 	if (config->look_ahead == 0)
 		scan->depth = pgaio_route_depth(&scan->route, &scan->options, share, scan->in_flight);
 
@@ -172,7 +175,7 @@ static void
 after_overflow(SimProcess *process)
 {
 	count_overflow(process);
-	process->notes.blocked_us += now_us - process->serving_since_us;
+	pgaio_depth_add_wait(&process->notes, now_us - process->serving_since_us, 1);
 	report(process);
 	look_ahead(process);
 }
@@ -302,6 +305,7 @@ sim_load_init(void)
 		SimScan    *scan = pg_malloc0(sizeof(SimScan));
 
 		scan->ends_early = i >= config->streams - config->early_streams;
+		scan->is_statement = i < config->statements;
 		scan->capacity = config->look_ahead > 0 ? config->look_ahead :
 			config->device.channels == 0 ? FIRST_DEPTH : PGAIO_MAX_SCAN_DEPTH;
 		scan->reads = pg_malloc0(scan->capacity * sizeof(SimRead));

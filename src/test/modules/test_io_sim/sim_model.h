@@ -30,6 +30,7 @@ typedef struct SimConfig
 	int			streams;
 	int			late_streams;	/* of those, wait for change_at_us */
 	int			early_streams;	/* of those, end there */
+	int			statements;		/* of those, would otherwise be waiters */
 	int			look_ahead;		/* reads in flight for each, or 0 for a route */
 	int			scan_reads;		/* in each scan, or 0 for no end */
 	double		pause_us;		/* between scans */
