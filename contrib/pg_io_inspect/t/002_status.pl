@@ -20,7 +20,7 @@ $node->sql('CREATE ROLE watcher IN ROLE pg_monitor; CREATE ROLE anyone');
 my $standby = $node->launch_standby;
 my $load = q(LOAD '$libdir/plugins/pg_io_inspect';);
 my $range = <<'END';
-SET enable_seqscan = off; SET enable_bitmapscan = off;
+SET enable_seqscan = off; SET enable_bitmapscan = off; SET io_worker_shortcuts = 'hint';
 SELECT FROM pg_buffercache_evict_relation('item');
 SELECT count(pad) FROM item WHERE n <= 1000;
 END

@@ -20,6 +20,7 @@ OBJS = \
 	lookahead_early.o \
 	lookahead_engine.o \
 	lookahead_fetch.o \
+	lookahead_file.o \
 	lookahead_fkey.o \
 	lookahead_gin.o \
 	lookahead_groups.o \

@@ -40,6 +40,9 @@
 /* Latency is averaged over about this many waits. */
 #define LATENCY_WAITS 4
 
+/* A statement that has not waited for so many reads is bound by its CPU. */
+#define TIMELY_READS 16
+
 static LookaheadRead *
 nth_read(LookaheadFetcher *fetcher, int n)
 {
@@ -121,20 +124,6 @@ choose_device(LookaheadFetcher *fetcher, Oid tablespace)
 	consult_device(fetcher);
 }
 
-/* A stale guess may be beyond the end.  While we have it open, a file only grows. */
-static bool
-block_exists(LookaheadFetcher *fetcher, Relation rel, BlockNumber blocknum)
-{
-	LookaheadSize *size = &fetcher->sizes[rel->rd_locator.relNumber % lengthof(fetcher->sizes)];
-
-	if (!RelFileLocatorEquals(size->file, rel->rd_locator) || blocknum >= size->nblocks)
-	{
-		size->nblocks = RelationGetNumberOfBlocks(rel);
-		size->file = rel->rd_locator;
-	}
-	return blocknum < size->nblocks;
-}
-
 static PgAioProbeOutcome
 probe(LookaheadFetcher *fetcher, Relation rel, BlockNumber blocknum)
 {
@@ -173,6 +162,10 @@ hint_finds_cached(LookaheadFetcher *fetcher, LookaheadRead *read)
 	 */
 	bool		probe_first = fetcher->probes && read->nblocks == 1;
 
+	/* Others at the device would have to wait for the extra blocks. */
+	if (!fetcher->contended && (io_worker_shortcut_flags & PGAIO_SHORTCUT_DENSE))
+		lookahead_file_hint_around(&fetcher->files, fetcher->context, read->rel, read->blocknum, read->nblocks);
+
 	if (probe_first && probe(fetcher, read->rel, read->blocknum) == PGAIO_PROBE_HIT)
 		return true;
 
@@ -181,6 +174,12 @@ hint_finds_cached(LookaheadFetcher *fetcher, LookaheadRead *read)
 		return !pgaio_has_read_storage();
 
 	return !probe_first && probe(fetcher, read->rel, read->blocknum + read->nblocks - 1) == PGAIO_PROBE_HIT;
+}
+
+static bool
+is_timely(LookaheadFetcher *fetcher)
+{
+	return fetcher->timely_reads >= TIMELY_READS;
 }
 
 /* Would a worker save the statement time, by copying and verifying this read? */
@@ -198,6 +197,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 {
 	LookaheadRead *read = nth_read(fetcher, fetcher->in_flight);
 	bool		from_device = fetcher->hints || (io_direct_flags & IO_DIRECT_DATA);
+	bool		offloaded;
 	bool		into_buffers;
 
 	if (!fetcher->gathering)
@@ -205,14 +205,16 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	fetcher->gathering = false;
 	read->started_ns = pgaio_device_clock_ns();
 
-	if (fetcher->hints && hint_finds_cached(fetcher, read))
+	/* A hint starts the read sooner than a worker may, but on our own CPU. */
+	offloaded = is_worth_a_worker(fetcher, read);
+	if (fetcher->hints && !(offloaded && is_timely(fetcher)) && hint_finds_cached(fetcher, read))
 	{
 		release_waiters(fetcher, read);
 		return true;
 	}
 
 	/* Without probes, only a real read shows when the blocks have come. */
-	into_buffers = !fetcher->probes || is_worth_a_worker(fetcher, read);
+	into_buffers = offloaded || !fetcher->probes;
 	while (into_buffers && read->pinned < read->nblocks && GetQuietReadLimit() > 0)
 	{
 		int			started = StartQuietRead(read->rel, read->blocknum + read->pinned,
@@ -223,7 +225,9 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 
 	fetcher->pinned += read->pinned;
 	fetcher->in_flight++;
+	fetcher->timely_reads++;
 	pgaio_reads_note_look_ahead();
+	lookahead_file_count_read(&fetcher->files, read->rel);
 	lookahead_account_read(fetcher->context, &fetcher->claim, read->rel, read->blocknum, read->nblocks,
 						   from_device ? fetcher->latency_ns : 0);
 	return false;
@@ -233,6 +237,13 @@ static bool
 may_pin(LookaheadFetcher *fetcher, int nblocks)
 {
 	return fetcher->probes || fetcher->pinned + nblocks <= GetQuietReadLimit();
+}
+
+/* A statement that is not short of reads does better to let the workers catch up. */
+static bool
+workers_are_full(LookaheadFetcher *fetcher)
+{
+	return is_timely(fetcher) && fetcher->pinned > 0 && fetcher->pinned + io_combine_limit > GetQuietReadLimit();
 }
 
 /* Neighbors are read together, since hints keep the kernel from doing that. */
@@ -257,14 +268,14 @@ begin_read(LookaheadFetcher *fetcher, const LookaheadClaim *claim, Relation rel,
 {
 	LookaheadRead *read;
 
-	if (!block_exists(fetcher, rel, blocknum))
+	if (!lookahead_file_has_block(&fetcher->files, rel, blocknum))
 		return LOOKAHEAD_NOTHING;
 	if (join_read(fetcher, claim, rel, blocknum))
 		return LOOKAHEAD_OK;
 
 	lookahead_fetch_flush(fetcher);
 	choose_device(fetcher, rel->rd_locator.spcOid);
-	if (fetcher->in_flight >= fetcher->room || !may_pin(fetcher, 1))
+	if (fetcher->in_flight >= fetcher->room || !may_pin(fetcher, 1) || workers_are_full(fetcher))
 		return LOOKAHEAD_NO_ROOM;
 
 	read = nth_read(fetcher, fetcher->in_flight);
@@ -324,7 +335,7 @@ lookahead_fetch_buffer(LookaheadFetcher *fetcher, const LookaheadClaim *claim,
 	}
 
 	if (fetcher->hints && !(state & BM_IO_ERROR) && GetQuietReadLimit() > 0 &&
-		block_exists(fetcher, rel, blocknum) &&
+		lookahead_file_has_block(&fetcher->files, rel, blocknum) &&
 		(!fetcher->probes || probe(fetcher, rel, blocknum) == PGAIO_PROBE_HIT))
 	{
 		StartQuietRead(rel, blocknum, 1, true);
@@ -357,6 +368,7 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 		return;
 
 	note_latency(fetcher, latency_ns);
+	fetcher->timely_reads = 0;
 
 	/*
 	 * A device has to know of a scan that it holds back, to try giving it

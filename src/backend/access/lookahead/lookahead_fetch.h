@@ -13,10 +13,10 @@
 #define LOOKAHEAD_FETCH_H
 
 #include "lookahead_account.h"
+#include "lookahead_file.h"
 #include "storage/aio_device.h"
 #include "storage/aio_route.h"
 #include "storage/buf.h"
-#include "storage/relfilelocator.h"
 
 typedef enum LookaheadStatus
 {
@@ -38,12 +38,6 @@ typedef struct LookaheadRead
 	dlist_head	waiters;
 } LookaheadRead;
 
-typedef struct LookaheadSize
-{
-	RelFileLocator file;
-	BlockNumber nblocks;
-} LookaheadSize;
-
 typedef struct LookaheadFetcher
 {
 	MemoryContext context;
@@ -63,6 +57,7 @@ typedef struct LookaheadFetcher
 	int64		latency_ns;
 	int64		next_poll_ns;
 	uint64		seen_waits;
+	uint64		timely_reads;	/* started since the statement last waited */
 
 	/*
 	 * A ring of the reads in flight, and after them the one being put
@@ -76,7 +71,7 @@ typedef struct LookaheadFetcher
 	LookaheadClaim claim;		/* for that one */
 
 	dlist_head	arrived;		/* waiters whose reads have ended */
-	LookaheadSize sizes[8];
+	LookaheadFiles files;
 } LookaheadFetcher;
 
 extern void lookahead_fetch_init(LookaheadFetcher *fetcher, MemoryContext context);

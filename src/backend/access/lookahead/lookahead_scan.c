@@ -56,7 +56,15 @@ make_state(IndexScanDesc scan)
 	if (!lookahead_can_read(scan->indexRelation))
 		return state;
 
-	if (!IsToastRelation(scan->indexRelation))
+	if (IsToastRelation(scan->indexRelation))
+	{
+		/* Each value has a scan.  Of the others, only the last has a bearing. */
+		static uint64 before_last_value;
+
+		state->seen_waits = before_last_value;
+		before_last_value = pgaio_waits.count;
+	}
+	else
 		state->node = lookahead_node_of_scan(scan);
 	state->table = state->node ? lookahead_table_of(state->node) : scan->heapRelation;
 	state->usable = state->table == NULL || lookahead_can_read(state->table);

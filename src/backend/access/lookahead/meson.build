@@ -8,6 +8,7 @@ backend_sources += files(
   'lookahead_early.c',
   'lookahead_engine.c',
   'lookahead_fetch.c',
+  'lookahead_file.c',
   'lookahead_fkey.c',
   'lookahead_gin.c',
   'lookahead_groups.c',

@@ -11,7 +11,7 @@ RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 -- Totals since the server started.  Each request adds the depth that it made.
 CREATE FUNCTION device_counts(
     OUT requests bigint, OUT depth_sum bigint, OUT second_requests bigint, OUT second_depth_sum bigint,
-    OUT hints_seen bigint, OUT worker_blocks bigint)
+    OUT hints_seen bigint, OUT worker_blocks bigint, OUT worker_requests bigint)
 AS 'MODULE_PATHNAME' LANGUAGE C;
 
 -- Falsify what probes and reads return; see parse_result().

@@ -71,14 +71,12 @@ typedef struct TestDevice
 	TestDisk	disks[2];		/* for all tablespaces but one, and for that */
 	Oid			second_tablespace;
 
-	/*
-	 * When the read that begins at a block is over, or 0.  Blocks may
-	 * collide.
-	 */
+	/* When the read of a block is over, or 0.  Blocks may collide. */
 	int64		bookings[MAX_BOOKINGS];
 
 	int64		hints;
 	int64		worker_blocks;
+	int64		worker_requests;	/* that no hint had made */
 	int			hint_delay_ms;
 	bool		stalled;
 	int			to_hold;		/* how many more reads to hold up */
@@ -230,7 +228,15 @@ test_device_hint(const char *name, const void *private_data, void *arg)
 	SpinLockAcquire(&device->mutex);
 	device->hints += is_users(file);
 	if (is_slow(file))
-		book(file, operation->blocknum, now_ns);
+	{
+		int64		over_ns = book(file, operation->blocknum, now_ns);
+
+		for (int i = 1; i < operation->nblocks; i++)
+		{
+			if (*booking_of(file, operation->blocknum + i) <= 0)
+				*booking_of(file, operation->blocknum + i) = over_ns;
+		}
+	}
 	SpinLockRelease(&device->mutex);
 
 	pg_usleep(device->hint_delay_ms * 1000L);
@@ -297,9 +303,12 @@ test_device_read(const char *name, const void *private_data, void *arg)
 	device->held += hold;
 	if (AmIoWorkerProcess())
 		device->worker_blocks += ioh->target_data.smgr.nblocks;
+	if (AmIoWorkerProcess() && is_slow(file) && *booking_of(file, block) <= 0)
+		device->worker_requests++;
 	if (is_slow(file))
 		over_ns = book(file, block, over_ns);
-	*booking_of(file, block) = WAS_READ;
+	for (int i = 0; i < ioh->target_data.smgr.nblocks; i++)
+		*booking_of(file, block + i) = WAS_READ;
 	SpinLockRelease(&device->mutex);
 
 	while ((left_ns = over_ns - clock_ns()) > 0)
@@ -345,7 +354,7 @@ PG_FUNCTION_INFO_V1(device_counts);
 Datum
 device_counts(PG_FUNCTION_ARGS)
 {
-	Datum		values[6];
+	Datum		values[7];
 	bool		nulls[lengthof(values)] = {0};
 	int64		counts[lengthof(values)];
 	TupleDesc	desc;
@@ -361,6 +370,7 @@ device_counts(PG_FUNCTION_ARGS)
 	}
 	counts[4] = device->hints;
 	counts[5] = device->worker_blocks;
+	counts[6] = device->worker_requests;
 	SpinLockRelease(&device->mutex);
 
 	for (int i = 0; i < lengthof(values); i++)

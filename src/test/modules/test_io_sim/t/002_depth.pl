@@ -57,6 +57,18 @@ cmp_ok($run->{reads_per_second}, '>=', 30_000, 'depth follows a device that gain
 $run = simulate("$routed channels=64 later_channels=4 change_at=2 measure_from=2.5 seconds=3");
 cmp_ok($run->{device_depth}, '<=', 50, 'and one that loses it');
 
+# Five statements that would otherwise read one block at a time.
+my @full = ('channels=2', 'channels=4 noise=0.5');
+foreach my $machine (@full, 'channels=64', 'channels=256 scan_reads=100',
+	'channels=2 later_channels=64 change_at=2 measure_from=2')
+{
+	my $scans = simulate("$routed streams=5 seconds=4 $machine");
+
+	$run = simulate("$routed streams=5 statements=5 seconds=4 $machine");
+	cmp_ok($run->{reads_per_second} / $scans->{reads_per_second}, '>=', 0.95, "$machine: statements get as much done as scans");
+	cmp_ok($run->{device_depth}, '<', 5 * 3, "$machine: with a short queue") if grep { $_ eq $machine } @full;
+}
+
 # Point reads beside scans, as a ratio to a fixed pool of 3 without routes.
 sub beside_point_reads
 {

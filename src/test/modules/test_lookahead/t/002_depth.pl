@@ -1,6 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# What a slow device sees of index scans, with default settings.
+# What a slow device sees of index scans.
 
 use strict;
 use warnings FATAL => 'all';
@@ -99,6 +99,26 @@ my $by_workers = 'SELECT worker_blocks FROM device_counts()';
 my $before = $node->sql($by_workers);
 $node->measure("SET io_combine_limit = 16; SELECT FROM injection_points_attach('aio-cpu-is-spare', 'notice'); $deep{'one large value'}");
 cmp_ok($node->sql($by_workers) - $before, '>', 40, 'workers read long runs while a CPU is idle');
+
+# This one computes for longer than its reads take.
+$node->sql(<<'END');
+CREATE TABLE many_docs (n int PRIMARY KEY, body text STORAGE EXTERNAL);
+INSERT INTO many_docs SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 4000) n;
+END
+my $unhinted = 'SELECT worker_requests FROM device_counts()';
+$before = $node->sql($unhinted);
+$node->measure(
+	"SET io_combine_limit = 16; SELECT FROM injection_points_attach('aio-cpu-is-spare', 'notice'); SELECT count(md5(repeat(body, 20))) FROM many_docs WHERE n > 0");
+cmp_ok($node->sql($unhinted) - $before, '>', 10, '... with no hint, once they come in time');
+note $node->sql($unhinted) - $before;
+
+# The table has 2000 blocks.
+my $dense = "SET io_worker_shortcuts = 'hint, dense';";
+my $all = 'SELECT count(pad) FROM part WHERE n > 0';
+cmp_ok($node->reads("$dense $all"), '<', 1000, 'a scan of most of a table reads neighboring blocks together');
+cmp_ok($node->reads($all), '>', 1900, '... but not without the key word');
+cmp_ok($node->reads("$dense SET effective_cache_size = '8MB'; $all"), '>', 1900, '... nor if the table is larger than the cache');
+cmp_ok($node->reads("$dense $all AND n <= 240"), '>=', 240, '... nor does a scan of less than an eighth');
 
 # A scan that steps to the next leaf has no need of its parent, as we have.
 cmp_ok($node->reads($deep{'a list'}), '<', 1.1 * $node->reads("SET io_lookahead = off; $deep{'a list'}"),

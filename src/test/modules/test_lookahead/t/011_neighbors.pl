@@ -1,6 +1,6 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# Beside point reads, look-ahead uses only the room that a device has left.
+# Beside other readers, look-ahead uses only the room that a device has left.
 
 use strict;
 use warnings FATAL => 'all';
@@ -13,7 +13,7 @@ use Test::More;
 
 my $node = LookaheadTest->launch_with_device('node', SlowIO::workers(16) . "enable_seqscan = off\nenable_bitmapscan = off");
 
-$node->create_scattered_table($_) foreach qw(points scanned);
+$node->create_scattered_table($_) foreach qw(points scanned others);
 $node->sql("SELECT injection_points_attach('aio-has-read-storage', 'notice'); ALTER ROLE CURRENT_USER SET client_min_messages = warning");
 
 # The device has to be set anew, or look-ahead would find the last scan's blocks cached.
@@ -36,6 +36,16 @@ $node->reaches_depth(2, 3.6, 'which it gives back');
 
 $points->{harness}->kill_kill;
 $node->reaches_depth(12, 100, 'its own waits do not hold it back when they have gone');
+
+# The same goes for two more clients that look ahead.  They share a table, but not its rows.
+my $others = $node->start_load(2, <<'END');
+SELECT FROM pg_buffercache_evict_relation('others');
+SELECT count(pad) FROM others WHERE n BETWEEN 300 * :client_id AND 300 * :client_id + 200;
+END
+$node->reaches_depth(2, 7, 'several index scans keep the queue of a full device short');
+$node->sql('CREATE OR REPLACE VIEW device AS SELECT 64 AS channels');
+$node->reaches_depth(16, 300, 'and go deeper once there is room');
+$node->stop_load($others);
 $node->stop_load($scans);
 
 done_testing();

@@ -47,7 +47,10 @@ END
 sub launch_with_tables
 {
 	my ($class, $more) = @_;
-	my $self = $class->launch_with_device('node', SlowIO::workers(16) . 'fsync = off');
+
+	# The tables are small, and fetching their neighboring blocks would hide reads that are wasted.
+	my $self = $class->launch_with_device('node',
+		SlowIO::workers(16) . "fsync = off\nio_worker_shortcuts = 'cached, hint, yield, overtake, burst'");
 
 	$self->sql("$common_tables $more VACUUM (FREEZE, ANALYZE);");
 	return $self;
