@@ -87,7 +87,8 @@ def make_parser() -> argparse.ArgumentParser:
         "scenarios",
         nargs="*",
         metavar="SCENARIO[:TEXT]",
-        help="run only these; with TEXT, only the cases whose names contain it",
+        help="run only these; with TEXT, only the cases whose names contain it; "
+        "with ^TEXT, those whose names do not",
     )
     add("--list", action="store_true", help="list the scenarios and their cases")
     profiles = parser.add_mutually_exclusive_group()
@@ -139,18 +140,24 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def is_wanted(name: str, part: str) -> bool:
+    return part[1:] not in name if part.startswith("^") else part in name
+
+
 def select_scenarios(known: dict[str, Scenario], words: list[str]) -> list[Scenario]:
     chosen: dict[str, list[str]] = {}
     for word in words or known:
         name, _, part = word.partition(":")
         if name not in known:
             raise ForkError(f'no scenario named "{name}"; there are: {" ".join(known)}')
-        if not any(part in case.name for case in known[name].cases):
-            raise ForkError(f'in this profile, no case of {name} has "{part}" in its name')
+        if not any(is_wanted(case.name, part) for case in known[name].cases):
+            has = f'lacks "{part[1:]}"' if part.startswith("^") else f'has "{part}"'
+            raise ForkError(f"in this profile, no case of {name} {has} in its name")
         chosen.setdefault(name, []).append(part)
     return [
         replace(
-            known[name], cases=[c for c in known[name].cases if any(p in c.name for p in parts)]
+            known[name],
+            cases=[c for c in known[name].cases if any(is_wanted(c.name, p) for p in parts)],
         )
         for name, parts in chosen.items()
     ]
