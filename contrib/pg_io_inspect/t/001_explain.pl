@@ -79,6 +79,12 @@ is($result->{Plan}{'Lookahead Waits'}, 0, 'which does not count for its parent t
 is($after[0] - $before[0], $scan->{'Lookahead Read Blocks'}, 'pg_io_lookahead has the same blocks');
 cmp_ok($after[2] - $before[2], '>=', $scan->{'Lookahead Waits'}, 'and the waits');
 
+# Here the kernel counts no read.  It would not for one that it had begun on a hint, either.
+my $unseen = "CASE n WHEN 20 THEN injection_points_detach('aio-has-read-storage')::text "
+  . "WHEN 500 THEN injection_points_attach('aio-has-read-storage', 'notice')::text END";
+cmp_ok((scans_of("SELECT count(pad), count($unseen) FROM item WHERE n <= 500", 'SET effective_io_concurrency = 4;'))[0]{'Lookahead Waits'},
+	'>', 20, 'waits for blocks that are on their way count too');
+
 @before = totals();
 ($result, $reads) = run_explain('SELECT FROM item WHERE n > 0 AND n + length(pad) > 199 ORDER BY n LIMIT 1');
 @after = totals();

@@ -83,6 +83,7 @@ typedef struct PgAioDepthModel
 
 	double		waiter_gap_us;	/* between waiters' reads; 0 if out of mind */
 	double		since_waiter_us;
+	double		since_crowd_us; /* since there were several scans */
 } PgAioDepthModel;
 
 /* How many reads each scan may have in flight: at least 1, and not whole. */

@@ -28,6 +28,7 @@ typedef struct PgAioWait
 	int64		start_ns;
 	int64		end_ns;
 	bool		reported;		/* to its device, as a scan's */
+	bool		counted;		/* there, but only as a wait for one read */
 } PgAioWait;
 
 typedef struct PgAioWaits
@@ -40,6 +41,7 @@ typedef struct PgAioWaits
 
 	uint64		count;			/* ever; the last is just before this in the
 								 * ring */
+	bool		expected;		/* the next may be for a read hinted earlier */
 	PgAioWait	ring[PGAIO_RECENT_WAITS];
 } PgAioWaits;
 

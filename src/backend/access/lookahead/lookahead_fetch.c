@@ -105,7 +105,7 @@ consult_device(LookaheadFetcher *fetcher)
 	fetcher->share = Min(fetcher->share, fetcher->ceiling);
 	fetcher->depth = pgaio_route_depth(&fetcher->route, &options, fetcher->share, fetcher->in_flight);
 
-	/* On a full device, the read that the statement does by itself counts too. */
+	/* On a full device, the statement's own read counts too. */
 	fetcher->room = fetcher->depth - yields;
 }
 
@@ -352,6 +352,7 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 	int64		blocked_ns = wait->end_ns - wait->start_ns;
 	int64		latency_ns = read ? wait->end_ns - read->started_ns : blocked_ns;
 	PgAioDevice *device = read ? pgaio_device_of(read->rel->rd_locator.spcOid) : fetcher->device;
+	int			in_flight = fetcher->in_flight + (read == NULL);
 	PgAioDepthSample *notes;
 
 	fetcher->next_poll_ns = 0;
@@ -378,7 +379,10 @@ report_wait(LookaheadFetcher *fetcher, const PgAioWait *wait)
 		return;
 
 	notes = pgaio_device_notes(device);
-	pgaio_depth_add_wait(notes, (double) blocked_ns / NS_PER_US, fetcher->in_flight + (read == NULL));
+	if (wait->counted)
+		notes->depth_us += (double) blocked_ns / NS_PER_US * (in_flight - 1);
+	else
+		pgaio_depth_add_wait(notes, (double) blocked_ns / NS_PER_US, in_flight);
 	pgaio_read_times_add(&notes->scans, 1, read ? read->nblocks : 1, (double) latency_ns / NS_PER_US);
 	pgaio_device_report(device, wait->end_ns);
 
@@ -438,6 +442,9 @@ lookahead_fetch_poll(LookaheadFetcher *fetcher, int64 now_ns)
 
 	while ((wait = pgaio_waits_next(&fetcher->seen_waits)) != NULL)
 		report_wait(fetcher, wait);
+
+	/* The kernel counts a read as it begins, so it would not show these. */
+	pgaio_waits.expected |= fetcher->in_flight > 0;
 
 	if (now_ns < fetcher->next_poll_ns)
 		return;

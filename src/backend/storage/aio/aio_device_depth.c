@@ -157,10 +157,14 @@ has_scans(const PgAioDepthModel *model)
 	return model->scans >= FEW_SCANS;
 }
 
+/*
+ * A scan is counted only as its wait ends.  Were another let loose whenever the
+ * count dips, the waits would grow so long that it stayed low.
+ */
 static bool
 has_crowd(const PgAioDepthModel *model)
 {
-	return model->scans > PGAIO_LONE_SCANS;
+	return model->since_crowd_us <= GONE_GAPS * window_span_us(model->latency_us);
 }
 
 static bool
@@ -224,7 +228,7 @@ is_at_floor(const PgAioDepthModel *model, const PgAioDepthLimit *limit, const Pg
 
 	if (limit == &model->brake)
 		return !has_scans(model) || (held && has_waiters(model));
-	return held;
+	return held && (limit == &model->open || has_crowd(model));
 }
 
 static void
@@ -350,7 +354,7 @@ update_open(PgAioDepthModel *model, const PgAioDepthSample *sample)
 	 */
 	if (has_waiters(model))
 		most = Min(most, Max(model->brake.depth, open_rule.floor));
-	if (has_crowd(model) && depth_in_force(&model->crowd, &crowd_rule) * model->scans < limit->depth)
+	else if (has_crowd(model) && depth_in_force(&model->crowd, &crowd_rule) * model->scans < limit->depth)
 		most = Min(most, Max(2 * model->in_flight, open_rule.floor));
 
 	observe(model, limit, &open_rule, &sample->scans, sample->elapsed_us);
@@ -404,7 +408,7 @@ update_crowd(PgAioDepthModel *model, const PgAioDepthSample *sample)
 		begin_window(model, limit, &crowd_rule);
 	else if (window_is_full(limit, &crowd_rule))
 	{
-		end_window(limit, &crowd_rule, true, model->in_flight / model->scans,
+		end_window(limit, &crowd_rule, true, model->in_flight / Max(model->scans, FEW_SCANS),
 				   share_of(depth_in_force(&model->open, &open_rule), model->scans));
 		begin_window(model, limit, &crowd_rule);
 	}
@@ -417,6 +421,7 @@ pgaio_depth_init(PgAioDepthModel *model)
 	model->open.depth = open_rule.floor;
 	model->brake.depth = brake_rule.floor;
 	model->crowd.depth = open_rule.floor;
+	model->since_crowd_us = HUGE_VAL;
 	begin_measuring(&model->open);
 	begin_measuring(&model->brake);
 	begin_measuring(&model->crowd);
@@ -452,6 +457,8 @@ pgaio_depth_update(PgAioDepthModel *model, const PgAioDepthSample *sample)
 	horizon_us = Max(2 * window_span_us(model->latency_us), sample->elapsed_us);
 	model->scans += (sample->blocked_us - model->scans * sample->elapsed_us) / horizon_us;
 	model->in_flight += (sample->depth_us - model->in_flight * sample->elapsed_us) / horizon_us;
+
+	model->since_crowd_us = model->scans > PGAIO_LONE_SCANS ? 0 : model->since_crowd_us + sample->elapsed_us;
 
 	update_open(model, sample);
 	update_brake(model, sample);

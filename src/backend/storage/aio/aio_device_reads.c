@@ -152,7 +152,8 @@ pgaio_reads_count_latency(Oid tablespace, int64 read_ns)
 
 /*
  * A process that mostly reads ahead gains from the scans' depth.  So the odd
- * block that it needs at once, say of an index, is no reason to brake.
+ * block that it needs at once, say of an index, is no reason to brake.  It counts
+ * as a scan while it waits for that.
  */
 void
 pgaio_reads_note_look_ahead(void)
@@ -185,6 +186,7 @@ pgaio_reads_end(const PgAioReadTimer *timer)
 {
 	bool		by_choice = timer->flags & (PGAIO_HF_SYNCHRONOUS | PGAIO_HF_REFERENCES_LOCAL);
 	bool		waiter = by_choice && !(timer->flags & (PGAIO_HF_PROBE | PGAIO_HF_HINTED));
+	bool		as_scan = false;
 	int64		now_ns;
 	int64		read_ns;
 	double		read_us;
@@ -218,24 +220,23 @@ pgaio_reads_end(const PgAioReadTimer *timer)
 	{
 		PgAioWait	wait = {timer->relnumber, timer->blocknum, timer->start_ns, now_ns};
 
-		if (!pgaio_has_read_storage())
+		if (!pgaio_has_read_storage() && !pgaio_waits.expected)
 			return;
+		pgaio_waits.expected = false;
+		as_scan = wait.counted = look_ahead_credit > 0;
+		look_ahead_credit -= as_scan;
 		if (timer->forknum == MAIN_FORKNUM)
 			pgaio_waits_add(&wait);
-		if (look_ahead_credit > 0)
-		{
-			look_ahead_credit--;
-			return;
-		}
 	}
 
 	device = pgaio_device_of(timer->tablespace);
 	notes = pgaio_device_notes(device);
 	read_us = (double) read_ns / NS_PER_US;
-	pgaio_read_times_add(waiter ? &notes->waiters : &notes->served, 1, timer->nblocks, read_us);
+	if (!as_scan)
+		pgaio_read_times_add(waiter ? &notes->waiters : &notes->served, 1, timer->nblocks, read_us);
 
 	/* A scan that performs a read as it starts it does not see itself wait. */
-	if (timer->own && !waiter && !(timer->flags & PGAIO_HF_HINTED))
+	if (as_scan || (timer->own && !waiter && !(timer->flags & PGAIO_HF_HINTED)))
 		pgaio_depth_add_wait(notes, read_us, 1);
 
 	pgaio_device_report(device, now_ns);

@@ -37,12 +37,11 @@ $node->reaches_depth(2, 3.6, 'which it gives back');
 $points->{harness}->kill_kill;
 $node->reaches_depth(12, 100, 'its own waits do not hold it back when they have gone');
 
-# The same goes for two more clients that look ahead.  They share a table, but not its rows.
-my $others = $node->start_load(2, <<'END');
-SELECT FROM pg_buffercache_evict_relation('others');
-SELECT count(pad) FROM others WHERE n BETWEEN 300 * :client_id AND 300 * :client_id + 200;
-END
-$node->reaches_depth(2, 7, 'several index scans keep the queue of a full device short');
+# The same goes beside another client that looks ahead. Between its scans the queue grows.
+my $others = $node->start_load(1, $scan =~ s/scanned/others/gr);
+my @depths = sort { $a <=> $b } map { $node->depth } 1 .. 11;
+note "depths @depths";
+cmp_ok($depths[2], '<', 10, 'two index scans keep the queue of a full device short');
 $node->sql('CREATE OR REPLACE VIEW device AS SELECT 64 AS channels');
 $node->reaches_depth(16, 300, 'and go deeper once there is room');
 $node->stop_load($others);
