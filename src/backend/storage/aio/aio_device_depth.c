@@ -502,7 +502,8 @@ pgaio_depth_report(const PgAioDepthModel *model)
 		report.reason = "yielding to point reads";
 	else if (model->open.mode == PGAIO_LIMIT_MEASURING)
 		report.reason = "measuring";
-	else if (model->latency_us > open_rule.slowdown * model->open.baseline_us)
+	else if (model->latency_us > open_rule.slowdown * model->open.baseline_us ||
+			 (share.spare < share.open && report.used < report.allowed / 2))
 		report.reason = "device saturated";
 	else if (report.used < report.allowed / 2)
 		report.reason = "scans need no more";

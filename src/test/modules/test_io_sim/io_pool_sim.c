@@ -196,6 +196,7 @@ main(int argc, char **argv)
 	printf("local_share=%.3f\n", result.local_reads / Max(result.reads, 1));
 	printf("point_reads_per_second=%.1f\n", result.point_reads / measured_us * 1e6);
 	printf("device_depth=%.1f\n", result.time_in_device_us / measured_us);
+	printf("final_device_reason=%s\n", result.device_reason ? result.device_reason : "idle");
 	printf("usual_target=%d\n", target);
 	printf("share_in_trials=%.3f\n", result.time_in_trials_us / measured_us);
 	printf("usual_reason=%s\n",

@@ -76,6 +76,7 @@ report(SimProcess *process)
 	pgaio_depth_update(&model, &process->notes);
 	memset(&process->notes, 0, sizeof(process->notes));
 	modeled_us = process->reported_us = now_us;
+	result->device_reason = pgaio_depth_report(&model).reason;
 
 	if (config->trace && config->look_ahead == 0 && (int) before != (int) total_depth())
 		fprintf(stderr, "%10.3f s  depth %.1f for %.1f scans\n",

@@ -72,6 +72,7 @@ typedef struct SimResult
 	int			peak_target;	/* over the whole run */
 	int			final_workers;
 	double		last_exit_us;
+	const char *device_reason;	/* at the end */
 } SimResult;
 
 extern void sim_run(const SimConfig *config, SimResult *result);

@@ -66,7 +66,9 @@ foreach my $machine (@full, 'channels=64', 'channels=256 scan_reads=100',
 
 	$run = simulate("$routed streams=5 statements=5 seconds=4 $machine");
 	cmp_ok($run->{reads_per_second} / $scans->{reads_per_second}, '>=', 0.95, "$machine: statements get as much done as scans");
-	cmp_ok($run->{device_depth}, '<', 5 * 3, "$machine: with a short queue") if grep { $_ eq $machine } @full;
+	next unless grep { $_ eq $machine } @full;
+	cmp_ok($run->{device_depth}, '<', 5 * 3, "$machine: with a short queue");
+	is($run->{final_device_reason}, 'device saturated', "$machine: and the reason is shown");
 }
 
 # Point reads beside scans, as a ratio to a fixed pool of 3 without routes.
