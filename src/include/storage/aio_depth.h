@@ -77,7 +77,7 @@ typedef struct PgAioDepthModel
 	PgAioDepthLimit crowd;		/* by the scans', while there are several */
 
 	double		scans;			/* mean number that are blocked */
-	double		in_flight;		/* and of their reads; only for monitoring */
+	double		in_flight;		/* and of their reads */
 	double		latency_us;		/* of their latest reads */
 	double		service_us;		/* mean of "served" */
 
