@@ -93,11 +93,12 @@ consult_device(LookaheadFetcher *fetcher)
 {
 	PgAioDeviceAdvice advice = pgaio_device_advice(fetcher->device);
 	PgAioRouteOptions options = {0};
-	bool		yields = (io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD) && advice.share.spare < advice.share.open;
+	bool		heeds_others = io_worker_shortcut_flags & PGAIO_SHORTCUT_YIELD;
+	bool		yields = heeds_others && advice.share.spare < advice.share.open;
 
 	fetcher->hints = pgaio_can_hint() && (io_worker_shortcut_flags & PGAIO_SHORTCUT_HINT);
 	fetcher->probes = fetcher->hints && pgaio_probe_is_possible() && advice.probes != PGAIO_PROBES_REFUSED;
-	fetcher->contended = advice.share.scans > PGAIO_LONE_SCANS || advice.share.braked < advice.share.open;
+	fetcher->contended = heeds_others && (advice.share.scans > PGAIO_LONE_SCANS || advice.share.braked < advice.share.open);
 
 	fetcher->share = yields ? advice.share.spare : advice.share.open;
 	if (!fetcher->probes)
@@ -205,6 +206,9 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	fetcher->gathering = false;
 	read->started_ns = pgaio_device_clock_ns();
 
+	/* Even if the blocks are cached, reading them may be slow enough to count as a wait. */
+	pgaio_reads_note_look_ahead();
+
 	/* A hint starts the read sooner than a worker may, but on our own CPU. */
 	offloaded = is_worth_a_worker(fetcher, read);
 	if (fetcher->hints && !(offloaded && is_timely(fetcher)) && hint_finds_cached(fetcher, read))
@@ -226,7 +230,6 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	fetcher->pinned += read->pinned;
 	fetcher->in_flight++;
 	fetcher->timely_reads++;
-	pgaio_reads_note_look_ahead();
 	lookahead_file_count_read(&fetcher->files, read->rel);
 	lookahead_account_read(fetcher->context, &fetcher->claim, read->rel, read->blocknum, read->nblocks,
 						   from_device ? fetcher->latency_ns : 0);

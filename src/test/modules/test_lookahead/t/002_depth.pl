@@ -124,4 +124,23 @@ cmp_ok($node->reads("$dense $all AND n <= 240"), '>=', 240, '... nor does a scan
 cmp_ok($node->reads($deep{'a list'}), '<', 1.1 * $node->reads("SET io_lookahead = off; $deep{'a list'}"),
 	'a list reads only the leaves that it needs');
 
+# To this device, a block that has been read once looks cached and is slow all the same.
+# So is a cached block whose buffer has to be faulted in.
+my $most = 'SELECT count(pad) FROM part WHERE n = ANY (ARRAY(SELECT g FROM generate_series(1, 400) g WHERE g % 4 <> 0));';
+my $braked = "bool_or(is_braked()) FROM part WHERE n <= 400 AND pad = '';";
+$node->restart;
+$node->sql('CREATE EXTENSION test_read_path');
+like($node->sql(<<"END"), qr/^braked: false$/m, 'waits for blocks that were foreseen as cached do not brake the device');
+SET io_worker_shortcuts = 'cached, hint';
+$LookaheadTest::loops SET enable_seqscan = off;
+$most SELECT 'catalogs read: ' || $braked
+$LookaheadTest::evict
+SELECT FROM injection_points_set_local(), injection_points_attach('aio-has-read-storage', 'notice'), set_device(4, 64);
+$most
+$LookaheadTest::evict
+SET effective_io_concurrency = 2;
+SELECT 'braked: ' || $braked
+SELECT FROM set_device(0, 64);
+END
+
 done_testing();
