@@ -53,6 +53,7 @@ extern PGDLLIMPORT pgaio_wait_hook_type pgaio_wait_hook;
 
 extern void pgaio_waits_add(const PgAioWait *wait);
 extern const PgAioWait *pgaio_waits_next(uint64 *seen);
+extern bool pgaio_has_slept(void);
 extern bool pgaio_has_read_storage(void);
 
 /* aio.c */

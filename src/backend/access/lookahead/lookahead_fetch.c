@@ -206,7 +206,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	fetcher->gathering = false;
 	read->started_ns = pgaio_device_clock_ns();
 
-	/* Even if the blocks are cached, reading them may be slow enough to count as a wait. */
+	/* Even blocks that seem cached may come to a wait, which is then a scan's. */
 	pgaio_reads_note_look_ahead();
 
 	/* A hint starts the read sooner than a worker may, but on our own CPU. */

@@ -220,7 +220,7 @@ pgaio_reads_end(const PgAioReadTimer *timer)
 	{
 		PgAioWait	wait = {timer->relnumber, timer->blocknum, timer->start_ns, now_ns};
 
-		if (!pgaio_has_read_storage() && !pgaio_waits.expected)
+		if (!pgaio_has_slept() || (!pgaio_has_read_storage() && !pgaio_waits.expected))
 			return;
 		pgaio_waits.expected = false;
 		as_scan = wait.counted = look_ahead_credit > 0;

@@ -3,7 +3,7 @@
  * aio_device_waits.c
  *	  AIO - the reads that this process has lately had to wait for
  *
- * A wait is a read that went to storage while the process could do nothing else.
+ * A wait is a read that went to storage, and for which the process had to sleep.
  * It is the sign that looking ahead would pay.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
@@ -58,9 +58,27 @@ pgaio_waits_next(uint64 *seen)
 }
 
 /*
- * Has this process asked storage for anything since the last call?  Otherwise a
- * read that took long was only preempted, or faulted its buffer in.
+ * Has this process given up its CPU since the last call?  Otherwise a read that took
+ * long was only preempted, faulted its buffer in, or started the kernel's read-ahead.
  */
+bool
+pgaio_has_slept(void)
+{
+#ifndef WIN32
+	static long last_switches;
+	struct rusage usage;
+
+	if ((io_direct_flags & IO_DIRECT_DATA) == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
+	{
+		if (usage.ru_nvcsw == last_switches)
+			return false;
+		last_switches = usage.ru_nvcsw;
+	}
+#endif
+	return true;
+}
+
+/* Likewise, has it asked storage for anything?  It may have slept for its client. */
 bool
 pgaio_has_read_storage(void)
 {

@@ -21,6 +21,10 @@ RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE FUNCTION set_hint_delay(delay_ms integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- Have reads spend their time on the CPU, rather than asleep.
+CREATE FUNCTION set_spinning(spinning boolean)
+RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
 -- Hold up the workers' next few reads, or everybody's, until release_reads().
 CREATE FUNCTION hold_reads(reads integer)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;

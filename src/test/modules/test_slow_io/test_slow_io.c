@@ -78,6 +78,7 @@ typedef struct TestDevice
 	int64		worker_blocks;
 	int64		worker_requests;	/* that no hint had made */
 	int			hint_delay_ms;
+	bool		spinning;
 	bool		stalled;
 	int			to_hold;		/* how many more reads to hold up */
 	int			held;
@@ -312,7 +313,10 @@ test_device_read(const char *name, const void *private_data, void *arg)
 	SpinLockRelease(&device->mutex);
 
 	while ((left_ns = over_ns - clock_ns()) > 0)
-		pg_usleep(left_ns / NS_PER_US + 1);
+	{
+		if (!device->spinning)
+			pg_usleep(left_ns / NS_PER_US + 1);
+	}
 
 	while (hold && ((volatile TestDevice *) device)->releases == releases && PostmasterIsAlive())
 		pg_usleep(1000);
@@ -384,6 +388,16 @@ set_hint_delay(PG_FUNCTION_ARGS)
 {
 	require_device();
 	device->hint_delay_ms = PG_GETARG_INT32(0);
+
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(set_spinning);
+Datum
+set_spinning(PG_FUNCTION_ARGS)
+{
+	require_device();
+	device->spinning = PG_GETARG_BOOL(0);
 
 	PG_RETURN_VOID();
 }

@@ -125,7 +125,6 @@ cmp_ok($node->reads($deep{'a list'}), '<', 1.1 * $node->reads("SET io_lookahead 
 	'a list reads only the leaves that it needs');
 
 # To this device, a block that has been read once looks cached and is slow all the same.
-# So is a cached block whose buffer has to be faulted in.
 my $most = 'SELECT count(pad) FROM part WHERE n = ANY (ARRAY(SELECT g FROM generate_series(1, 400) g WHERE g % 4 <> 0));';
 my $braked = "bool_or(is_braked()) FROM part WHERE n <= 400 AND pad = '';";
 $node->restart;
@@ -142,5 +141,18 @@ SET effective_io_concurrency = 2;
 SELECT 'braked: ' || $braked
 SELECT FROM set_device(0, 64);
 END
+
+sub waits_for_range
+{
+	my ($spinning) = @_;
+	my $waits = 'SELECT waits FROM read_counts()';
+	my $earlier = $node->sql("SELECT FROM set_spinning($spinning); $waits");
+
+	$node->measure("SET io_lookahead = off; $deep{'a range'}");
+	return $node->sql($waits) - $earlier;
+}
+
+cmp_ok(waits_for_range('true'), '<', 50, 'a read that spends its time on the CPU is no wait');
+cmp_ok(waits_for_range('false'), '>', 50, '... as one that sleeps is');
 
 done_testing();
