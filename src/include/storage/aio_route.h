@@ -94,6 +94,10 @@ typedef struct PgAioRoute
 	int			hints;			/* of which that is the mean */
 	double		balance_us;		/* recent cost of hints, less that of waits */
 
+	double		window_us;		/* what a hint beyond costs */
+	int			windows;		/* of which that is the mean */
+	double		saved_us;		/* lately by giving none, less the waits */
+
 	double		fraction;		/* of a read that its share has left over */
 	int			extra_reads;	/* 1 in a turn that makes up for those */
 	int			turn_reads_left;
@@ -104,6 +108,7 @@ extern PgAioChoice pgaio_route_choose(const PgAioRoute *route, const PgAioRouteO
 									  BlockNumber blocknum, int nblocks);
 extern void pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
 								BlockNumber blocknum, int nblocks, bool missed, double hint_us);
+extern void pgaio_route_hinted_beyond(PgAioRoute *route, double hint_us);
 extern bool pgaio_route_waits_in_worker(const PgAioRoute *route, const PgAioRouteOptions *options);
 extern void pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice,
 								double blocked_us, double latency_us);

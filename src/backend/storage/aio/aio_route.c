@@ -10,8 +10,9 @@
  * what is left.  README.route.md has the table.
  *
  * On a slow device a sequential scan outruns that read-ahead, and may have too few
- * pins to make up for it.  It then hints beyond the reads that it has started, for
- * longer each time, since a scan that is bound by the CPU would only pay for it.
+ * pins to make up for it.  Whenever it has waited for longer than hints would have
+ * taken, it hints beyond the reads that it has started, for longer each time.  A
+ * scan that is bound by the CPU would only pay for that.
  *
  * On a fast device, giving hints can be what takes a scan's time.  It keeps a
  * balance of that time against its waits for the device.  While hints are the
@@ -171,6 +172,9 @@ pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
 	route->lead_blocks = Min(lead + nblocks, MAX_LEAD_BLOCKS);
 	route->next_blocknum = blocknum + nblocks;
 
+	if (choice.sequential && is_due(&route->read_ahead))
+		route->saved_us += route->window_us * nblocks / PGAIO_READ_AHEAD_BLOCKS - route->saved_us / MEMORY_READS;
+
 	count_down(&route->probe);
 	count_down(&route->offload);
 	count_down(&route->gaps);
@@ -202,6 +206,14 @@ pgaio_route_started(PgAioRoute *route, PgAioChoice choice,
 	route->balance_us += route->reading_gaps && !missed ? route->hint_us : hint_us;
 }
 
+/* Take note of a hint for one window beyond a read. */
+void
+pgaio_route_hinted_beyond(PgAioRoute *route, double hint_us)
+{
+	route->windows = Min(route->windows + 1, MEMORY_READS);
+	route->window_us += (hint_us - route->window_us) / route->windows;
+}
+
 /*
  * If a hinted read has yet to arrive, should a worker do the waiting?  No signal
  * interrupts a read, so otherwise a cancel goes unheard if the device stalls.
@@ -221,7 +233,11 @@ pgaio_route_blocked(PgAioRoute *route, PgAioChoice choice, double blocked_us, do
 	route->balance_us -= blocked_us;
 
 	if (choice.sequential && latency_us >= SLOW_DEVICE_US)
-		back_off(&route->read_ahead, MAX_BEYOND_DEPTH);
+	{
+		route->saved_us = Max(route->saved_us - blocked_us, 0);
+		if (route->saved_us == 0)
+			back_off(&route->read_ahead, MAX_BEYOND_DEPTH);
+	}
 	if (route->reading_gaps && !hints_are_the_cost(route))
 		back_off(&route->gaps, MEMORY_READS);
 	if (choice.way == PGAIO_WAY_OFFLOAD && blocked_us >= SLOW_WORKER_US)

@@ -158,7 +158,7 @@ hint_beyond(PgAioScan *scan, ReadBuffersOperation *operation, int nblocks, int b
 	{
 		window.blocknum = scan->hinted_to;
 		window.nblocks = Min(PGAIO_READ_AHEAD_BLOCKS, scan->file_blocks - scan->hinted_to);
-		pgaio_give_hint(&window, pgaio_device_clock_ns());
+		pgaio_route_hinted_beyond(&scan->route, (double) pgaio_give_hint(&window, pgaio_device_clock_ns()) / NS_PER_US);
 		scan->hinted_to += window.nblocks;
 	}
 }

@@ -81,6 +81,9 @@ $node->restart;
 $node->sql('SELECT set_device(1, 64)');
 cmp_ok($node->stats_for("$sequential LIMIT 800")->{hints_seen}, '>', 30, 'one that is short of pins hints beyond them');
 is($node->stats_for("$sequential LIMIT 40")->{hints_seen}, 0, '... but not in its first blocks');
+$stats = $node->stats_for("SELECT set_hint_delay(100); $sequential LIMIT 800; SELECT set_hint_delay(0)");
+note "$stats->{hints_seen} costly hints";
+cmp_ok($stats->{hints_seen}, '<', 30, '... nor for long, if hints take more time than its waits');
 $node->append_conf('postgresql.conf', 'shared_buffers = 128MB');
 $node->restart;
 
