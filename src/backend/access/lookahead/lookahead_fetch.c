@@ -206,7 +206,7 @@ lookahead_fetch_flush(LookaheadFetcher *fetcher)
 	fetcher->gathering = false;
 	read->started_ns = pgaio_device_clock_ns();
 
-	/* Even blocks that seem cached may come to a wait, which is then a scan's. */
+	/* A wait for them is a scan's, even if they seem to be cached. */
 	pgaio_reads_note_look_ahead();
 
 	/* A hint starts the read sooner than a worker may, but on our own CPU. */
