@@ -100,18 +100,6 @@ my $before = $node->sql($by_workers);
 $node->measure("SET io_combine_limit = 16; SELECT FROM injection_points_attach('aio-cpu-is-spare', 'notice'); $deep{'one large value'}");
 cmp_ok($node->sql($by_workers) - $before, '>', 40, 'workers read long runs while a CPU is idle');
 
-# This one computes for longer than its reads take.
-$node->sql(<<'END');
-CREATE TABLE many_docs (n int PRIMARY KEY, body text STORAGE EXTERNAL);
-INSERT INTO many_docs SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 4000) n;
-END
-my $unhinted = 'SELECT worker_requests FROM device_counts()';
-$before = $node->sql($unhinted);
-$node->measure(
-	"SET io_combine_limit = 16; SELECT FROM injection_points_attach('aio-cpu-is-spare', 'notice'); SELECT count(md5(repeat(body, 20))) FROM many_docs WHERE n > 0");
-cmp_ok($node->sql($unhinted) - $before, '>', 10, '... with no hint, once they come in time');
-note $node->sql($unhinted) - $before;
-
 # The table has 2000 blocks.
 my $dense = "SET io_worker_shortcuts = 'hint, dense';";
 my $all = 'SELECT count(pad) FROM part WHERE n > 0';

@@ -108,4 +108,15 @@ $node->are_deepened_by(
 );
 $node->make_no_extra_read('SELECT octet_length(body) FROM doc');
 
+# This one computes for longer than its reads take.
+$node->sql(<<'END');
+CREATE TABLE many_docs (n int PRIMARY KEY, body text STORAGE EXTERNAL);
+INSERT INTO many_docs SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 4000) n;
+END
+my $unhinted = 'SELECT worker_requests FROM device_counts()';
+my $unhinted_before = $node->sql($unhinted);
+$node->measure(
+	"SET io_combine_limit = 16; SELECT FROM injection_points_attach('aio-cpu-is-spare', 'notice'); SELECT count(md5(repeat(body, 20))) FROM many_docs WHERE n > 0");
+cmp_ok($node->sql($unhinted) - $unhinted_before, '>', 10, 'workers read long runs with no hint, once they come in time');
+
 done_testing();
