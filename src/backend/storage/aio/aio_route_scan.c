@@ -298,10 +298,11 @@ void
 pgaio_scan_after_wait(PgAioScan *scan, const PgAioScanRead *read, ReadBuffersOperation *operation, int in_flight)
 {
 	if (read->started_ns != 0)
-	{
 		measure_wait(scan, read, operation, in_flight);
+
+	/* A scan that keeps away from workers may do every read on the spot. */
+	if (read->started_ns != 0 || scan->options.avoid_workers)
 		consult_device(scan);
-	}
 
 	scan->depth = pgaio_route_depth(&scan->route, &scan->options, scan->share, in_flight);
 }

@@ -86,12 +86,31 @@ if (my $directory = $node->create_distant_tablespace('far'))
 	$node->sql($devices);
 	$scans = $node->start_load(1, $slow);
 	$node->eventually($does_without_workers, 'a fast device keeps away from workers that a slow one is using');
+
+	my $session = $node->background_psql('postgres');
+	my $grows = sub {
+		my ($counter, $sql) = @_;
+		my $before = $node->stats($counter);
+
+		$session->query_safe($sql);
+		return $node->stats($counter) - $before;
+	};
+	my $open = <<'EOF';
+CLOSE ALL;
+SELECT FROM pg_buffercache_evict_relation('fast');
+DECLARE long CURSOR FOR SELECT pad FROM fast;
+MOVE 200 IN long;
+EOF
+	$session->query_safe('BEGIN');
+	$node->eventually(sub { $grows->('hinted_blocks', $open) >= 100 }, 'so does a sequential scan there');
 	$node->stop_load($scans);
 
 	# A cached scan never reports to its device, so that has to lapse by itself.
 	$node->sql("SELECT set_results(), set_device(0, 1), injection_points_attach('aio-cpu-is-spare', 'notice')");
 	$node->eventually(sub { $node->stats_for($node->scan_sql('t0'))->{worker_blocks} > 0 },
 		'and has them again afterwards');
+	cmp_ok($grows->('worker_blocks', 'MOVE ALL IN long'), '>', 0, 'even in a scan that began without them');
+	$session->quit;
 
 	if ($node->takes_direct_io && $node->takes_direct_io($directory))
 	{
