@@ -22,7 +22,19 @@ SELECT FROM pg_buffercache_evict_relation('scanned'), device, set_device(5, chan
 SELECT count(pad) FROM scanned WHERE n <= 600;
 END
 
-$node->sql('CREATE VIEW device AS SELECT 2 AS channels');
+# The blocks that are read around a scan of a quarter of a table.
+sub extra_blocks
+{
+	my $before = $node->sql('SELECT gap_blocks FROM read_counts()');
+
+	$node->sql($scan =~ s/scanned/points/gr =~ s/600/1000/r);
+	return $node->sql("SELECT gap_blocks - $before FROM read_counts()");
+}
+
+$node->sql('CREATE EXTENSION test_read_path; CREATE VIEW device AS SELECT 64 AS channels');
+cmp_ok(extra_blocks(), '>', 0, 'an index scan alone reads around the blocks of a table that it wants much of');
+
+$node->sql('CREATE OR REPLACE VIEW device AS SELECT 2 AS channels');
 my $scans = $node->start_load(1, $scan);
 $node->reaches_depth(12, 100, 'an index scan alone fills the queue');
 
@@ -44,6 +56,7 @@ note "depths @depths";
 cmp_ok($depths[2], '<', 10, 'two index scans keep the queue of a full device short');
 $node->sql('CREATE OR REPLACE VIEW device AS SELECT 64 AS channels');
 $node->reaches_depth(16, 300, 'and go deeper once there is room');
+$node->eventually(sub { !(extra_blocks() || extra_blocks() || extra_blocks()) }, 'a third one reads only what it wants');
 $node->stop_load($others);
 $node->stop_load($scans);
 
