@@ -101,6 +101,7 @@ SELECT FROM pg_buffercache_evict_relation('fast');
 DECLARE long CURSOR FOR SELECT pad FROM fast;
 MOVE 200 IN long;
 EOF
+	$session->set_query_timer_restart;
 	$session->query_safe('BEGIN');
 	$node->eventually(sub { $grows->('hinted_blocks', $open) >= 100 }, 'so does a sequential scan there');
 	$node->stop_load($scans);
@@ -109,7 +110,10 @@ EOF
 	$node->sql("SELECT set_results(), set_device(0, 1), injection_points_attach('aio-cpu-is-spare', 'notice')");
 	$node->eventually(sub { $node->stats_for($node->scan_sql('t0'))->{worker_blocks} > 0 },
 		'and has them again afterwards');
-	cmp_ok($grows->('worker_blocks', 'MOVE ALL IN long'), '>', 0, 'even in a scan that began without them');
+
+	# That scan's reads may have been just in time to see the slow device again.
+	$node->eventually(sub { $grows->('worker_blocks', 'MOVE 100 IN long') > 0 },
+		'even in a scan that began without them');
 	$session->quit;
 
 	if ($node->takes_direct_io && $node->takes_direct_io($directory))
