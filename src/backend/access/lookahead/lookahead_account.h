@@ -22,6 +22,7 @@ typedef struct LookaheadClaim
 	struct LookaheadAccount *account;
 	int64		position;		/* of the row that should need it */
 	bool		certain;		/* it will, if it is reached */
+	double		outlook;		/* rows expected in all, for each so far; or 0 */
 	struct PlanState *node;		/* that will read it, if we know; for
 								 * observers */
 } LookaheadClaim;

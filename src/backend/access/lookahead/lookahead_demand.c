@@ -189,3 +189,10 @@ lookahead_demand_of_node(void *node)
 {
 	return lookahead_demand_below(node, NULL);
 }
+
+/* The planner's estimate of a node's rows if all of them will be wanted, or else 0. */
+double
+lookahead_rows_expected(LookaheadNode *node)
+{
+	return lookahead_demand_of_node(node).all ? node->state->plan->plan_rows : 0;
+}

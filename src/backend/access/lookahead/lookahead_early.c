@@ -377,6 +377,7 @@ lookahead_output_of(LookaheadNode *node)
 	{
 		node->output = lookahead_make_feed(lookahead_engine_of(node->plan), node);
 		node->output->arm = stand_in;
+		node->output->expected = lookahead_rows_expected(node);
 	}
 	return node->output;
 }

@@ -280,6 +280,7 @@ lookahead_next_row(LookaheadSource *source, bool certain)
 {
 	source->self.claim.position = source->next;
 	source->self.claim.certain = certain;
+	source->self.claim.outlook = 0;
 	return &source->self;
 }
 

@@ -165,7 +165,8 @@ hint_finds_cached(LookaheadFetcher *fetcher, LookaheadRead *read)
 
 	/* Others at the device would have to wait for the extra blocks. */
 	if (!fetcher->contended && (io_worker_shortcut_flags & PGAIO_SHORTCUT_DENSE))
-		lookahead_file_hint_around(&fetcher->files, fetcher->context, read->rel, read->blocknum, read->nblocks);
+		lookahead_file_hint_around(&fetcher->files, fetcher->context, read->rel, read->blocknum, read->nblocks,
+								   fetcher->claim.outlook);
 
 	if (probe_first && probe(fetcher, read->rel, read->blocknum) == PGAIO_PROBE_HIT)
 		return true;

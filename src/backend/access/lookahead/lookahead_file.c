@@ -11,7 +11,8 @@
  *     wanted    .......#........|..#.............|................
  *     hinted    ################|################|
  *
- * No window is hinted twice, so the most that this can waste is one pass over the
+ * That comes sooner if the plan expects many more rows than there have been.  No
+ * window is hinted twice, so the most that this can waste is one pass over the
  * file, in long reads.
  *
  * Copyright (c) 2026, PostgreSQL Global Development Group
@@ -38,6 +39,12 @@
  * more than looking ahead has saved by then.
  */
 #define DENSE_READS 2
+
+/*
+ * An estimate can make it dense this many times sooner.  Should that be wrong, such
+ * a device still takes less time for the windows than the waits would have taken.
+ */
+#define MAX_HASTE 4
 
 static LookaheadFile *
 file_of(LookaheadFiles *files, Relation rel)
@@ -75,24 +82,32 @@ lookahead_file_count_read(LookaheadFiles *files, Relation rel)
 	file_of(files, rel)->reads++;
 }
 
-/* The windows have to stay cached until they are used. */
+/*
+ * With no estimate, a statement is taken to be halfway.  The windows have to stay
+ * cached until they are used.
+ */
 static bool
-is_dense(const LookaheadFile *file)
+is_dense(const LookaheadFile *file, double outlook)
 {
-	return file->reads * WINDOW_BLOCKS > (uint64) DENSE_READS * file->nblocks &&
+	double		haste = Max(1, Min(outlook / 2, MAX_HASTE));
+
+	return haste * file->reads * WINDOW_BLOCKS > (double) DENSE_READS * file->nblocks &&
 		file->nblocks <= effective_cache_size;
 }
 
-/* Some blocks are about to be hinted.  Hint the first one's window, if that pays. */
+/*
+ * Some blocks are about to be hinted.  Hint the first one's window, if that pays.
+ * "outlook" is as in LookaheadClaim.
+ */
 void
 lookahead_file_hint_around(LookaheadFiles *files, MemoryContext context,
-						   Relation rel, BlockNumber blocknum, int nblocks)
+						   Relation rel, BlockNumber blocknum, int nblocks, double outlook)
 {
 	LookaheadFile *file = file_of(files, rel);
 	ReadBuffersOperation window = {.forknum = MAIN_FORKNUM};
 	MemoryContext caller;
 
-	if (!is_dense(file) || blocknum >= file->nblocks || bms_is_member(blocknum / WINDOW_BLOCKS, file->windows))
+	if (!is_dense(file, outlook) || blocknum >= file->nblocks || bms_is_member(blocknum / WINDOW_BLOCKS, file->windows))
 		return;
 
 	caller = MemoryContextSwitchTo(context);

@@ -35,6 +35,6 @@ typedef struct LookaheadFiles
 extern bool lookahead_file_has_block(LookaheadFiles *files, Relation rel, BlockNumber blocknum);
 extern void lookahead_file_count_read(LookaheadFiles *files, Relation rel);
 extern void lookahead_file_hint_around(LookaheadFiles *files, MemoryContext context,
-									   Relation rel, BlockNumber blocknum, int nblocks);
+									   Relation rel, BlockNumber blocknum, int nblocks, double outlook);
 
 #endif							/* LOOKAHEAD_FILE_H */

@@ -83,6 +83,7 @@ extern Relation lookahead_table_of(LookaheadNode *node);
 /* lookahead_demand.c */
 extern LookaheadDemand lookahead_demand_below(LookaheadNode *node, LookaheadNode *top);
 extern LookaheadDemand lookahead_demand_of_node(void *node);
+extern double lookahead_rows_expected(LookaheadNode *node);
 
 /* lookahead_purity.c */
 extern bool lookahead_is_harmless(Node *node, bool in_partition_constraint);

@@ -334,6 +334,10 @@ lookahead_offer(LookaheadFeed *feed, LookaheadTask *task, TupleTableSlot *slot)
 	if (feed->filter != NULL && !passes(feed->filter, feed->econtext))
 		return;
 
+	/* Further down a chain, the plan's estimate is for just one of many scans. */
+	feed->offered++;
+	task->claim.outlook = Max(task->claim.outlook, feed->expected / feed->offered);
+
 	foreach_ptr(LookaheadTarget, target, feed->targets)
 		lookahead_begin_target(feed, target, task);
 }

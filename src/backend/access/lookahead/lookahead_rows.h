@@ -34,6 +34,9 @@ typedef struct LookaheadFeed
 	List	   *sources;
 	List	   *upstream;		/* feeds with a target that finds them */
 
+	double		expected;		/* rows in all, or 0 if there is no telling */
+	double		offered;		/* so far */
+
 	struct LookaheadFilter *filter;
 	TupleTableSlot *slot;		/* for rows from a table's or an index's pages */
 	ExprContext *econtext;

@@ -165,6 +165,7 @@ lookahead_table_rows(LookaheadNode *node)
 		return NULL;
 
 	node->table_rows = lookahead_make_feed(lookahead_engine_of(node->plan), node);
+	node->table_rows->expected = lookahead_rows_expected(node);
 	if (IsA(state, SeqScanState))
 		node->table_rows->arm = add_sequential_source;
 	else if (IsA(state, BitmapHeapScanState))

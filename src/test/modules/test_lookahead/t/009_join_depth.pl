@@ -95,6 +95,22 @@ my ($needed, $usual, $all) = map { ($node->measure("$_ $seldom"))[0] } ('SET io_
 note "reads: $needed needed, $usual by default, $all with every guess";
 cmp_ok($usual - $needed, '<', 0.7 * ($all - $needed), 'bad guesses are given up');
 
+# Join so many rows, of which the planner expects another number, to every other of 2000 blocks.
+sub reads_for_estimate
+{
+	my ($rows, $estimate, $limit) = @_;
+
+	$node->sql("CREATE OR REPLACE FUNCTION evens(int, int, int) RETURNS SETOF int LANGUAGE internal STRICT ROWS $estimate "
+		  . "AS 'generate_series_step_int4'");
+	return $node->reads("SET io_worker_shortcuts = 'hint, dense'; "
+		  . "SELECT pad FROM evens(2, 2 * $rows, 2) g LEFT JOIN part ON n = g LIMIT $limit");
+}
+
+cmp_ok(reads_for_estimate(1000, 1000, 'ALL'), '<', 0.7 * reads_for_estimate(1000, 100, 'ALL'),
+	'a join that is expected to be large reads neighboring blocks together sooner');
+cmp_ok(reads_for_estimate(1000, 1000, 200), '>=', 200, '... but not if it will stop early');
+cmp_ok(reads_for_estimate(60, 1000000, 'ALL'), '>=', 60, '... nor on the estimate alone');
+
 # Out-of-line values are like the inner side of a join.
 $node->are_deepened_by(
 	'index',
