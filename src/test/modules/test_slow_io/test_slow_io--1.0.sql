@@ -8,6 +8,10 @@
 CREATE FUNCTION set_device(latency_ms integer, channels integer, tablespace_id oid DEFAULT 0)
 RETURNS void STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- Until this is called, a block that was hinted and never read is as good as cached.
+CREATE FUNCTION forget_hints()
+RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C;
+
 -- Totals since the server started.  Each request adds the depth that it made.
 CREATE FUNCTION device_counts(
     OUT requests bigint, OUT depth_sum bigint, OUT second_requests bigint, OUT second_depth_sum bigint,

@@ -354,6 +354,18 @@ set_device(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+PG_FUNCTION_INFO_V1(forget_hints);
+Datum
+forget_hints(PG_FUNCTION_ARGS)
+{
+	require_device();
+	SpinLockAcquire(&device->mutex);
+	memset(device->bookings, 0, sizeof(device->bookings));
+	SpinLockRelease(&device->mutex);
+
+	PG_RETURN_VOID();
+}
+
 PG_FUNCTION_INFO_V1(device_counts);
 Datum
 device_counts(PG_FUNCTION_ARGS)

@@ -66,7 +66,7 @@ $LookaheadTest::loops SET enable_seqscan = off;
 SELECT FROM injection_points_set_local(), injection_points_attach('aio-has-read-storage', 'notice');
 $LookaheadTest::evict
 BEGIN;
-SELECT FROM set_device(4, 64);
+SELECT FROM forget_hints(), set_device(4, 64);
 $counts
 $sql;
 ROLLBACK;
