@@ -148,6 +148,13 @@ runs_triggers_between_rows(ModifyTableState *state)
 	return false;
 }
 
+/* A scan calls its functions for its first row, and again only if a parameter changes. */
+static bool
+has_all_results(FunctionScanState *scan)
+{
+	return scan->ordinal > 0 && bms_is_empty(scan->ss.ps.plan->extParam);
+}
+
 /* Find a node's expressions, besides its filter and output.  False if it will not do. */
 static bool
 find_expressions(PlanState *state, LookaheadPurity *purity, List **exprs)
@@ -174,7 +181,8 @@ find_expressions(PlanState *state, LookaheadPurity *purity, List **exprs)
 			*exprs = ((BitmapIndexScan *) plan)->indexqualorig;
 			return true;
 		case T_FunctionScan:
-			*exprs = ((FunctionScan *) plan)->functions;
+			if (!has_all_results((FunctionScanState *) state))
+				*exprs = ((FunctionScan *) plan)->functions;
 			return true;
 		case T_ValuesScan:
 			*exprs = ((ValuesScan *) plan)->values_lists;

@@ -80,6 +80,10 @@ my @cases = (
 	[ 'a sequence', "ALTER SEQUENCE s RESTART;" . loop_over("SELECT nextval('s') AS n $first", "m, nextval('s')"), qr/^79\|80$/m ],
 	[ 'random numbers', 'SELECT setseed(0);' . loop_over("SELECT n, random() $first", 'm, o.random, random()'), qr/^40\|/m ],
 	[ 'a notice', loop_over("SELECT say('outer', n) AS n $first", "say('joined', m)"), qr/joined 39\n.*outer 40/ ],
+	[ 'a function in FROM that is called for each row',
+		loop_over("SELECT f AS n FROM outside, say('outer', n) f WHERE n <= 40", "say('joined', m)"), qr/joined 39\n.*outer 40/ ],
+	[ 'a function in FROM that is yet to be called',
+		loop_over("SELECT n $first UNION ALL SELECT f FROM say('outer', 41 + 0 * pg_backend_pid()) f", "say('joined', m)"), qr/joined 40\n.*outer 41/ ],
 	[ "a domain's check", loop_over("SELECT n::noisy AS n $first", "say('joined', m)"), qr/joined 39\n.*check 40/ ],
 	[ 'a setting that changes meanwhile', "SET my.last = 0;"
 		. loop_over("SELECT n, current_setting('my.last') AS last $first", "last, set_config('my.last', m::text, true)"), qr/^39\|40$/m ],

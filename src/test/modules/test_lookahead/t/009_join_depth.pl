@@ -28,6 +28,7 @@ CREATE TABLE link AS SELECT n % 20 AS a, n AS b FROM item;
 ALTER TABLE link ADD PRIMARY KEY (a, b);
 CREATE TABLE hashed WITH (fillfactor = 10) AS TABLE part;
 CREATE INDEX ON hashed USING hash (n);
+CREATE FUNCTION chosen() RETURNS SETOF int ROWS 100 LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE narrow; END';
 END
 
 my ($bitmap, $series) = ($DepthTest::bitmap, $DepthTest::series);
@@ -35,6 +36,7 @@ my %deep = (
 	'a computed outer side' => "SELECT count(pad) FROM (SELECT g * 7 AS n FROM $series OFFSET 0) s JOIN item USING (n)",
 	'a column that an index scan computes' => 'SELECT set_device(0, 64); SELECT count(pad) FROM item WHERE n <= 100; SELECT set_device(4, 64);'
 	  . 'SELECT count(p.pad) FROM (SELECT n + 1 AS n, length(pad) FROM item WHERE n <= 100 OFFSET 0) s JOIN part p USING (n)',
+	"a column computed from a user's function in FROM" => 'SELECT count(pad) FROM (SELECT g * 7 AS n FROM chosen() g OFFSET 0) s LEFT JOIN part USING (n)',
 	'a chain' => "SELECT count(p.pad) FROM $series JOIN item i ON i.n = g JOIN part p ON p.n = i.other",
 	'a chain under a limit' => "SELECT p.pad FROM $series LEFT JOIN item i ON i.n = g LEFT JOIN part p ON p.n = i.other LIMIT 60",
 	'an anti join' => "SELECT FROM $series WHERE NOT EXISTS (SELECT FROM item WHERE n = g AND pad = 'x')",
