@@ -80,6 +80,7 @@ extern const char *LookaheadObstacle(int kinds, Relation rel);
 /* lookahead_scan.c */
 extern void LookaheadIndexScan(IndexScanDesc scan, ScanDirection direction, LookaheadScanEvent event);
 extern void LookaheadGinScan(IndexScanDesc scan, int entry, ItemPointer past);
+extern void LookaheadBitmapPage(void);
 extern void LookaheadIndexRescan(IndexScanDesc scan);
 extern void LookaheadIndexEndScan(IndexScanDesc scan);
 

@@ -238,6 +238,17 @@ LookaheadGinScan(IndexScanDesc scan, int entry, ItemPointer past)
 	end_call(state);
 }
 
+/*
+ * A bitmap scan is about to go to another page of its table.  If it has more pages
+ * than there is room for reads, one turn for each scan would not keep ahead of it.
+ */
+void
+LookaheadBitmapPage(void)
+{
+	if (lookahead_begin_call(LOOKAHEAD_JOIN))
+		lookahead_run_plan(NULL);
+}
+
 /* The scan is to start again, or has come to its end. */
 void
 LookaheadIndexRescan(IndexScanDesc scan)

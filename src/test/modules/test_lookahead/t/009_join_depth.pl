@@ -67,6 +67,24 @@ my %deep = (
 
 $node->are_deepened_by('join', %deep);
 $node->are_deep_with_each_io($deep{'a chain'});
+
+# Each inner scan has 80 pages, and there is room for 12 reads.  Under direct IO, a page that was foreseen is a hit.
+$node->each_kind_of_io(
+	sub {
+		my ($io) = @_;
+
+		return unless $io eq 'direct';
+		cmp_ok($node->sql(<<"END"), '>', 700, 'reads go on in the middle of an inner bitmap scan');
+$LookaheadTest::loops $bitmap $LookaheadTest::evict
+SET effective_io_concurrency = 12;
+BEGIN;
+SELECT FROM set_device(4, 64);
+SELECT count(i.pad) FROM part p, LATERAL (SELECT pad FROM item WHERE n BETWEEN p.n AND p.n + 79 OFFSET 0) i WHERE p.n % 80 = 1 \\gset
+SELECT pg_stat_get_xact_blocks_hit('item'::regclass) FROM set_device(0, 64);
+COMMIT;
+END
+	});
+
 $node->is_deep("SELECT set_results('EOPNOTSUPP'); $deep{'a chain'}; SELECT set_results()", 'deep where probes are refused');
 $node->restart;
 
