@@ -334,7 +334,7 @@ lookahead_offer(LookaheadFeed *feed, LookaheadTask *task, TupleTableSlot *slot)
 	if (feed->filter != NULL && !passes(feed->filter, feed->econtext))
 		return;
 
-	/* Further down a chain, the plan's estimate is for just one of many scans. */
+	/* Further down a chain, the estimate is for just one of many scans. */
 	feed->offered++;
 	task->claim.outlook = Max(task->claim.outlook, feed->expected / feed->offered);
 
