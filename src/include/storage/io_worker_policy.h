@@ -48,6 +48,7 @@ typedef struct PgAioUsage
 	double		reads;
 	double		service_us;
 	double		overflow_us;	/* the part of service_us spent by submitters */
+	double		speed;			/* one over each read's part of service_us */
 } PgAioUsage;
 
 typedef struct PgAioPolicySettings
@@ -155,6 +156,7 @@ typedef struct PgAioPolicy
 	PgAioPoolReason limit_reason;
 	double		limit_service_us;
 	double		limit_on_offer;
+	double		limit_spread;
 
 	/* Retirement */
 	double		demand;			/* recent mean of reads in the pool */

@@ -144,11 +144,13 @@ pgaio_measure_begin(PgAioHandle *ioh)
 	return read;
 }
 
+/* Stop timing it, and return its service time. */
 static int64
-service_time(const PgAioTimedRead *read)
+end_read(const PgAioTimedRead *read)
 {
 	int64		service_ns = pgaio_clock_ns() - read->start_ns;
 
+	pgaio_count(PGAIO_COUNT_SPEED, NS_PER_S / Max(service_ns, NS_PER_US));
 	return Max(service_ns, 0);
 }
 
@@ -158,7 +160,7 @@ pgaio_measure_overflow_read(const PgAioTimedRead *read)
 {
 	pgaio_count(PGAIO_COUNT_OVERFLOW_READS, 1);
 	pgaio_count(PGAIO_COUNT_OVERFLOW_BLOCKS, read->blocks);
-	pgaio_count(PGAIO_COUNT_OVERFLOW_NS, service_time(read));
+	pgaio_count(PGAIO_COUNT_OVERFLOW_NS, end_read(read));
 }
 
 /*
@@ -210,7 +212,7 @@ pgaio_measure_worker_read(const PgAioTimedRead *read, int64 queued_ns)
 {
 	PgAioProcHistograms *histograms = &proc_histograms[MyProcNumber - MaxBackends];
 	int64		wait_ns = Max(read->start_ns - queued_ns, 0);
-	int64		service_ns = service_time(read);
+	int64		service_ns = end_read(read);
 
 	Assert(AmIoWorkerProcess());
 
@@ -338,6 +340,7 @@ pgaio_measure_sample(int64 now_ns, const uint64 *totals, PgAioSample *sample)
 	usage->reads = change[PGAIO_COUNT_WORKER_READS] + change[PGAIO_COUNT_OVERFLOW_READS];
 	usage->overflow_us = change[PGAIO_COUNT_OVERFLOW_NS] / NS_PER_US;
 	usage->service_us = change[PGAIO_COUNT_WORKER_NS] / NS_PER_US + usage->overflow_us;
+	usage->speed = change[PGAIO_COUNT_SPEED] * NS_PER_US / NS_PER_S;
 
 	sample->cpu_waits_known = totals[PGAIO_COUNT_CPU_WAIT_NS] != 0;
 	sample->oldest_wait_us = meter->depth == 0 ? 0 :

@@ -12,8 +12,8 @@
  * On a device that can serve six reads at once:
  *
  *     16 |      +-+       +-+               +-+             too many
- *      8 |    +-+ +---+ +-+ +-------+ +-----+ +----------+
- *      4 |  +-+       +-+           +-+                  |  too few
+ *      8 |  +---+ +---+ +-+ +-------+ +-----+ +----------+
+ *      4 |  |         +-+           +-+                  |  too few
  *      2 +--+                                            +---
  *           ^ a load arrives                    it ended ^
  *                                        an idle timeout ago
@@ -86,8 +86,17 @@
  */
 #define CHANGED_SERVICE_FACTOR 3
 
-/* It is also void once this many times as many reads are on offer. */
+/* It is also void once the reads on offer, or their spread, are this many times as much. */
 #define CHANGED_LOAD_FACTOR 2
+
+/*
+ * Rather than wake an idle CPU, Linux may keep a handful of workers on a busy one,
+ * above all in a virtual machine.  A trial of fewer than this would show nothing there.
+ */
+#define LEAST_CHALLENGER 8
+
+/* Equal numbers of reads have this spread if one kind takes six times as long. */
+#define MIXED_SPREAD 2
 
 /*
  * Growing by this factor can bring at most twice the gain that a trial asks
@@ -123,6 +132,28 @@ reads_on_offer(const PgAioUsage *usage)
 	return (usage->overflow_us + usage->busy_us + usage->backlog_us) / Max(usage->elapsed_us, 1);
 }
 
+/* This is 1 if all reads take the same time, and otherwise more. */
+static double
+spread(const PgAioUsage *usage)
+{
+	return pgaio_usage_service_us(usage) * usage->speed / Max(usage->reads, 1);
+}
+
+/* Are some reads much quicker than others?  Full CPUs can feign that, and take a turn to show. */
+static bool
+is_mixed(const PgAioSample *sample, const PgAioUsage *usage)
+{
+	return spread(usage) > MIXED_SPREAD && pgaio_usage_fills_turn(usage, 0) &&
+		sample->cpu_waits_known && !pgaio_usage_is_cpu_starved(usage);
+}
+
+/* No step goes further than a quarter above the mean number of reads on offer. */
+static int
+largest_challenger(const PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
+{
+	return (int) Min(ceil(1.25 * Max(reads_on_offer(usage), policy->size)), sample->settings.max_workers);
+}
+
 static double
 needed_workers(const PgAioPolicy *policy)
 {
@@ -145,7 +176,7 @@ is_stalled(const PgAioPolicy *policy, const PgAioSample *sample)
 
 /* Does what stopped growth seem to have gone away? */
 static bool
-limit_is_void(const PgAioPolicy *policy)
+limit_is_void(const PgAioPolicy *policy, const PgAioSample *sample)
 {
 	double		change;
 
@@ -156,7 +187,8 @@ limit_is_void(const PgAioPolicy *policy)
 	change = pgaio_usage_service_us(&policy->window) / policy->limit_service_us;
 
 	return change > CHANGED_SERVICE_FACTOR || change < 1.0 / CHANGED_SERVICE_FACTOR ||
-		reads_on_offer(&policy->window) > CHANGED_LOAD_FACTOR * policy->limit_on_offer;
+		reads_on_offer(&policy->window) > CHANGED_LOAD_FACTOR * policy->limit_on_offer ||
+		(is_mixed(sample, &policy->window) && spread(&policy->window) > CHANGED_LOAD_FACTOR * policy->limit_spread);
 }
 
 static void
@@ -244,6 +276,7 @@ learn_limit(PgAioPolicy *policy, const PgAioUsage *small, const PgAioUsage *larg
 	policy->mode = PGAIO_POLICY_LIMITED;
 	policy->limit_reason = find_limit(small, large);
 	policy->limit_service_us = pgaio_usage_service_us(small);
+	policy->limit_spread = spread(small);
 
 	/* If the load fell meanwhile, the limit was shown only for what was left. */
 	policy->limit_on_offer = reads_on_offer(small) *
@@ -265,9 +298,8 @@ forget_limit(PgAioPolicy *policy)
  *
  * Aim to double the reads in service.  Submitters serve some themselves when
  * the queue overflows, and a step that ignored those could be too small to
- * measure.  But stop a quarter above the mean number of reads on offer.  A last
- * step to the maximum that is too small to judge is too small to hurt, and is
- * taken on trust.
+ * measure.  A last step to the maximum that is too small to judge is too small to
+ * hurt, and is taken on trust.
  */
 static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)
@@ -289,8 +321,7 @@ maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usa
 
 	if (!pgaio_usage_is_cpu_starved(usage))
 		challenger += usage->overflow_us / usage->elapsed_us;
-	challenger = Min(challenger, 1.25 * Max(reads_on_offer(usage), policy->size));
-	challenger = Min(ceil(challenger), sample->settings.max_workers);
+	challenger = Min(Max(ceil(challenger), LEAST_CHALLENGER), largest_challenger(policy, sample, usage));
 
 	begin_trial(policy, sample, (int) challenger, usage);
 	return true;
@@ -381,11 +412,31 @@ end_trial(PgAioPolicy *policy, const PgAioSample *sample, bool won)
 		policy->decision.reason = reason_to_hold(policy, sample, winner);
 }
 
+/*
+ * A full device takes every worker that is added, until all of its reads have one.
+ * Only then do quicker reads, which wait in the same queue, begin to gain.  So
+ * when a trial of growth meets both kinds, nothing less is worth trying.
+ */
+static void
+maybe_widen_trial(PgAioPolicy *policy, const PgAioSample *sample)
+{
+	int			challenger = largest_challenger(policy, sample, &policy->window);
+
+	if (policy->mode != PGAIO_POLICY_TRYING_MORE || policy->trial.turns > 0 ||
+		challenger <= policy->trial.challenger || !may_launch(policy, sample) || !is_mixed(sample, &policy->window))
+		return;
+
+	policy->trial.challenger = challenger;
+	policy->last_growth_us = policy->now_us;
+	measure_at(policy, challenger);
+}
+
 static void
 continue_trial(PgAioPolicy *policy, const PgAioSample *sample)
 {
 	PgAioTrialResult result;
 
+	maybe_widen_trial(policy, sample);
 	mark_needed(policy, Max(policy->trial.incumbent, policy->trial.challenger));
 
 	result = pgaio_trial_judge(&policy->trial, &policy->window);
@@ -410,7 +461,7 @@ hold(PgAioPolicy *policy, const PgAioSample *sample)
 		!pgaio_usage_fills_first_look(&window, policy->size))
 		return;
 
-	if (limited && limit_is_void(policy))
+	if (limited && limit_is_void(policy, sample))
 	{
 		forget_limit(policy);
 		retry_afresh(&policy->shrink, FIRST_SHRINK_US);

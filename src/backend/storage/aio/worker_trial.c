@@ -74,6 +74,7 @@ pgaio_usage_add(PgAioUsage *sum, const PgAioUsage *usage)
 	sum->reads += usage->reads;
 	sum->service_us += usage->service_us;
 	sum->overflow_us += usage->overflow_us;
+	sum->speed += usage->speed;
 }
 
 /* Is this enough to tell a large effect from none? */
@@ -206,7 +207,7 @@ judge_rounds(const PgAioTrial *trial)
 
 		if (surplus <= 0)
 			return PGAIO_TRIAL_LOST;
-		if (last || (!starved && surplus > (trial->eager ? doubt / 4 : doubt)))
+		if (last || surplus > (trial->eager && !starved ? doubt / 4 : doubt))
 			return PGAIO_TRIAL_WON;
 	}
 	else

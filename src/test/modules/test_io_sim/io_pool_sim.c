@@ -34,9 +34,12 @@ typedef struct SimParameter
 static SimParameter parameters[] = {
 	{"seed", 1, 0, 1e15, "for the random numbers"},
 	{"cores", 8, 1, 1e4, "CPUs"},
+	{"balance_from", 1, 1, 1e4, "processes that have to wait for a CPU before an idle one is used"},
 	{"streams", 1, 1, 1e5, "scans"},
 	{"late_streams", 0, 0, 1e5, "how many of them start at change_at"},
 	{"early_streams", 0, 0, 1e5, "how many of them end there"},
+	{"fast_streams", 0, 0, 1e3, "how many of them read from a second device, which is never full"},
+	{"fast_latency_us", 100, 1, 1e9, "its mean service time"},
 	{"statements", 0, 0, 1e5, "how many of them get only the room that is spare"},
 	{"look_ahead", 16, 0, 1000, "reads that each keeps in flight; 0 is up to the device"},
 	{"scan_reads", 0, 0, 1e9, "reads in each scan; 0 is no end"},
@@ -107,9 +110,12 @@ make_config(void)
 	SimConfig	config = {
 		.seed = get("seed"),
 		.cores = get("cores"),
+		.balance_from = get("balance_from"),
 		.streams = get("streams"),
 		.late_streams = Min(get("late_streams"), get("streams") - 1),
 		.early_streams = Min(get("early_streams"), get("streams")),
+		.fast_streams = Min(get("fast_streams"), get("streams")),
+		.fast_latency_us = get("fast_latency_us"),
 		.statements = get("statements"),
 		.look_ahead = get("look_ahead"),
 		.scan_reads = get("scan_reads"),
@@ -147,6 +153,8 @@ make_config(void)
 
 	if (config.measure_from_us >= config.duration_us)
 		pg_fatal("\"measure_from\" must be less than \"seconds\"");
+	if (config.fast_streams > 0 && (config.look_ahead == 0 || config.buffered))
+		pg_fatal("\"fast_streams\" needs a fixed \"look_ahead\" and no \"shortcuts\"");
 
 	return config;
 }

@@ -32,6 +32,7 @@ typedef struct SimScan
 {
 	SimProcess	process;		/* must be first */
 	bool		ends_early;
+	bool		is_fast;
 	bool		is_statement;
 
 	PgAioRoute	route;
@@ -214,6 +215,7 @@ start_read(SimScan *scan)
 
 	memset(read, 0, sizeof(*read));
 	read->owner = process;
+	read->fast = scan->is_fast;
 	read->started_us = now_us;
 	scan->reads_left -= scan->reads_left > 0;
 
@@ -306,6 +308,7 @@ sim_load_init(void)
 		SimScan    *scan = pg_malloc0(sizeof(SimScan));
 
 		scan->ends_early = i >= config->streams - config->early_streams;
+		scan->is_fast = i < config->fast_streams;
 		scan->is_statement = i < config->statements;
 		scan->capacity = config->look_ahead > 0 ? config->look_ahead :
 			config->device.channels == 0 ? FIRST_DEPTH : PGAIO_MAX_SCAN_DEPTH;

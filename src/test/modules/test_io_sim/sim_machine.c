@@ -44,7 +44,7 @@ static pg_prng_state prng;
 static binaryheap *events;
 
 static int	free_cores;
-static dlist_head run_queue;
+static dclist_head run_queue;
 
 static int	busy_channels;
 static dclist_head device_queue;
@@ -89,12 +89,13 @@ sim_measuring(void)
 	return now_us >= config->measure_from_us;
 }
 
+/* In a virtual machine, Linux may rather let a few processes wait than wake a core. */
 static void
 fill_cores(void)
 {
-	while (free_cores > 0 && !dlist_is_empty(&run_queue))
+	while (free_cores > 0 && dclist_count(&run_queue) >= (free_cores == config->cores ? 1 : config->balance_from))
 	{
-		SimProcess *process = dlist_container(SimProcess, node, dlist_pop_head_node(&run_queue));
+		SimProcess *process = dclist_container(SimProcess, node, dclist_pop_head_node(&run_queue));
 
 		if (process->is_worker)
 			cpu_wait_us += now_us - process->since_us;
@@ -120,7 +121,7 @@ sim_wake(SimProcess *process)
 {
 	process->asleep = false;
 	process->since_us = now_us;
-	dlist_push_tail(&run_queue, &process->node);
+	dclist_push_tail(&run_queue, &process->node);
 	fill_cores();
 }
 
@@ -190,7 +191,10 @@ sim_request(SimRead *read)
 	read->arrived = sim_is_cached();
 	if (read->arrived)
 		return;
-	dclist_push_tail(&device_queue, &read->node);
+	if (read->fast)
+		schedule(vary(config->fast_latency_us, current_device()->noise), NULL, read);
+	else
+		dclist_push_tail(&device_queue, &read->node);
 	fill_channels();
 }
 
@@ -227,7 +231,7 @@ sim_machine_init(void)
 								 Max(config->device.channels, config->later_device.channels) + 1,
 								 compare_events, NULL);
 	free_cores = config->cores;
-	dlist_init(&run_queue);
+	dclist_init(&run_queue);
 	dclist_init(&device_queue);
 }
 
@@ -259,14 +263,14 @@ sim_handle_event(void)
 	if (read != NULL)
 	{
 		read->arrived = true;
-		busy_channels--;
+		busy_channels -= !read->fast;
 		fill_channels();
 		if (read->reader != NULL)
 			sim_wake(read->reader);
 	}
 	else if (!process->on_core)
 		sim_wake(process);
-	else if (now_us - process->since_us >= TIME_SLICE_US && !dlist_is_empty(&run_queue))
+	else if (now_us - process->since_us >= TIME_SLICE_US && !dclist_is_empty(&run_queue))
 	{
 		leave_core(process);
 		sim_wake(process);

@@ -28,6 +28,7 @@ typedef struct SimRead
 	PgAioChoice choice;
 	double		started_us;
 	double		queued_us;
+	bool		fast;			/* it is for the second device */
 	bool		requested;		/* from the device */
 	bool		arrived;		/* in the page cache */
 	bool		done;

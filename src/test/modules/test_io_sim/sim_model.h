@@ -27,9 +27,12 @@ typedef struct SimConfig
 {
 	uint64		seed;
 	int			cores;
+	int			balance_from;	/* so many wait for a core before another is used */
 	int			streams;
 	int			late_streams;	/* of those, wait for change_at_us */
 	int			early_streams;	/* of those, end there */
+	int			fast_streams;	/* of those, read from a second device */
+	double		fast_latency_us;	/* which is never full */
 	int			statements;		/* of those, would otherwise be waiters */
 	int			look_ahead;		/* reads in flight for each, or 0 for a route */
 	int			scan_reads;		/* in each scan, or 0 for no end */

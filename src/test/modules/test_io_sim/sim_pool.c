@@ -168,6 +168,7 @@ count_read(double service_us)
 
 	usage.reads++;
 	usage.service_us += seen_us;
+	usage.speed += 1 / seen_us;
 	return seen_us;
 }
 

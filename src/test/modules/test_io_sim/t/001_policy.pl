@@ -104,6 +104,31 @@ foreach my $load ('', 'late_streams=20 change_at=0.012', 'late_streams=22 change
 	cmp_ok(min(@ratios), '>=', 0.85, "a burst of clients never holds the pool down ($load)");
 }
 
+# The least share of the best fixed size that any of some runs gets.
+sub worst_share
+{
+	my ($machine, $span) = @_;
+	my $fixed = best_fixed_throughput("$machine change_at=0", 4);
+
+	return min map { simulate("$machine $span seed=$_")->{reads_per_second} / $fixed } 1 .. 5;
+}
+
+# On these machines doubling the pool gains nothing, though more than that does.
+my $lazy = 'cores=4 streams=4 latency_us=30 read_cpu_us=20 consume_cpu_us=5 balance_from=5';
+cmp_ok(worst_share($lazy, 'seconds=2'), '>=', 0.9, 'the pool outgrows a scheduler that keeps it on one CPU');
+is(simulate("$lazy latency_us=20 balance_from=6 seconds=0.2")->{peak_target},
+	16, '... and though workers wait for that CPU, a plain gain takes only one round');
+foreach my $devices ('latency_us=2000 channels=2', 'latency_us=8000 channels=1 fast_latency_us=1000')
+{
+	my $mixed = "streams=2 fast_streams=1 $devices";
+
+	cmp_ok(worst_share($mixed, 'seconds=2'), '>=', 0.9, "a full device does not keep workers from a fast one ($devices)");
+	cmp_ok(worst_share("$mixed late_streams=1", 'change_at=40 measure_from=42 seconds=44'),
+		'>=', 0.9, '... nor does a limit that was learned before that was used');
+}
+cmp_ok(max(map { simulate("$cached cores=2 streams=32 seconds=1 seed=$_")->{peak_target} } 1 .. 10),
+	'<=', 8, 'full CPUs are not taken for such a mix');
+
 # Completion latency decides: only it shows that a limit learned long ago no longer holds.
 my $slowed = 'cores=16 streams=4 channels=4 latency_us=500 '
   . 'later_latency_us=4000 later_channels=64';
@@ -135,7 +160,7 @@ cmp_ok($run->{last_exit_second}, '>=', 7, 'they stay for the idle timeout');
 cmp_ok($run->{last_exit_second}, '<=', 8, 'and go within a second of it');
 
 is(simulate("$cloud streams=4 launch_interval_ms=1000 seconds=1.9")->{peak_target},
-	8, 'growth steps keep the launch interval');
+	16, 'growth steps keep the launch interval');
 
 is_deeply(
 	simulate("$narrow noise=1 seed=7"),
