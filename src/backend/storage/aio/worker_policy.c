@@ -296,10 +296,10 @@ forget_limit(PgAioPolicy *policy)
 /*
  * Try more workers, if the given usage at the current size calls for it.
  *
- * Aim to double the reads in service.  Submitters serve some themselves when
- * the queue overflows, and a step that ignored those could be too small to
- * measure.  A last step to the maximum that is too small to judge is too small to
- * hurt, and is taken on trust.
+ * Aim at least to double the reads in service.  Submitters serve some
+ * themselves when the queue overflows, and a step that ignored those could be
+ * too small to measure.  A last step to the maximum that is too small to judge
+ * is too small to hurt, and is taken on trust.
  */
 static bool
 maybe_grow(PgAioPolicy *policy, const PgAioSample *sample, const PgAioUsage *usage)

@@ -126,16 +126,26 @@ sub test_pool
 
 PoolTest->with_and_without_shortcuts('', \&test_pool);
 
-# The slow reads can take every worker, so the pool keeps trying to grow.  They
-# are too few to overflow the queue, which would also lengthen a step.
-$node = PoolTest->launch_with_device('mixed',
-	"allow_in_place_tablespaces = on\nlog_io_workers = on\n" . PoolTest::no_shortcuts());
-$node->sql("CREATE TABLESPACE far LOCATION ''");
-$node->sql('ALTER TABLE t1 SET TABLESPACE far');
-$node->sql("SELECT set_device(1, 64), set_device(10, 1, oid) FROM pg_tablespace WHERE spcname = 'far'");
-my $load = $node->start_load(2, "SELECT set_config('effective_io_concurrency', (4 + 40 * :client_id)::text, false);\n" . $node->scan_sql('t:client_id'));
-$node->eventually(sub { $node->logged(qr/resized from [2-8] to 32/) }, 'tries all workers at once for fast reads behind slow ones');
-$node->stop_load($load);
-$node->stop;
+SKIP:
+{
+	skip "needs the kernel's count of waits for a CPU", 1
+	  unless -r '/proc/self/schedstat' && slurp_file('/proc/self/schedstat') =~ /[1-9]/;
+
+	# The slow reads can take every worker, so the pool keeps trying to grow.  They
+	# are too few to overflow the queue, which would also lengthen a step.
+	$node = PoolTest->launch_with_device('mixed',
+		"allow_in_place_tablespaces = on\nlog_io_workers = on\n" . PoolTest::no_shortcuts());
+	$node->sql("CREATE TABLESPACE far LOCATION ''");
+	$node->sql('ALTER TABLE t1 SET TABLESPACE far');
+	$node->sql("SELECT set_device(1, 64), set_device(10, 1, oid) FROM pg_tablespace WHERE spcname = 'far'");
+
+	my $depth = "SELECT set_config('effective_io_concurrency', (4 + 40 * :client_id)::text, false);\n";
+	my $load = $node->start_load(2, $depth . $node->scan_sql('t:client_id'));
+
+	$node->eventually(sub { $node->logged(qr/resized from [2-8] to 32/) },
+		'tries all workers at once for fast reads behind slow ones');
+	$node->stop_load($load);
+	$node->stop;
+}
 
 done_testing();
