@@ -27,7 +27,7 @@ typedef struct SimConfig
 {
 	uint64		seed;
 	int			cores;
-	int			balance_from;	/* so many wait for a core before another is used */
+	int			balance_from;	/* so many wait before another is used */
 	int			streams;
 	int			late_streams;	/* of those, wait for change_at_us */
 	int			early_streams;	/* of those, end there */
