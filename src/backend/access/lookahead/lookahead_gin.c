@@ -75,7 +75,7 @@ can_compare(GinState *state)
 {
 	for (int i = 0; i < state->origTupdesc->natts; i++)
 	{
-		if (!lookahead_can_call(state->compareFn[i].fn_oid))
+		if (!lookahead_can_compare(state->compareFn[i].fn_oid, TupleDescAttr(state->origTupdesc, i)->atttypid))
 			return false;
 	}
 	return true;

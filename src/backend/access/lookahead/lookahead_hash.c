@@ -16,8 +16,6 @@
 #include "postgres.h"
 
 #include "access/hash.h"
-#include "access/transam.h"
-#include "catalog/pg_type.h"
 #include "lookahead_rows.h"
 #include "utils/lsyscache.h"
 
@@ -33,7 +31,7 @@ typedef struct LookaheadHashSearch
 	int			pages_left;
 } LookaheadHashSearch;
 
-/* Returns NULL unless the key's function is built in, and calls no other type's. */
+/* Returns NULL if we may not call the key's function. */
 FmgrInfo *
 lookahead_prepare_hash(Relation index, ScanKey key)
 {
@@ -41,7 +39,7 @@ lookahead_prepare_hash(Relation index, ScanKey key)
 	Oid			function = get_opfamily_proc(index->rd_opfamily[0], type, type, HASHSTANDARD_PROC);
 	FmgrInfo   *info;
 
-	if (!OidIsValid(function) || function >= FirstGenbkiObjectId || IsPolymorphicType(type) || type == RECORDOID)
+	if (!lookahead_can_hash(function, type))
 		return NULL;
 
 	info = palloc_object(FmgrInfo);

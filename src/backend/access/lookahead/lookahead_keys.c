@@ -78,7 +78,7 @@ prepare_order(LookaheadOrder *order, Relation index, AttrNumber attno, Oid left,
 {
 	Oid			function = get_opfamily_proc(index->rd_opfamily[attno - 1], left, right, BTORDER_PROC);
 
-	if (!lookahead_can_call(function))
+	if (!lookahead_can_compare(function, TupleDescAttr(RelationGetDescr(index), attno - 1)->atttypid))
 		return false;
 
 	/* The index's own has the options that an operator class may need. */

@@ -368,14 +368,14 @@ lookahead_substitute(Expr *expr, const LookaheadValue *columns, int ncolumns)
 
 /* A hash partition's constraint calls these functions. */
 static bool
-has_built_in_hashes(Oid relid)
+can_call_hashes(Oid relid)
 {
 	Relation	rel = relation_open(relid, NoLock);
 	PartitionKey key = RelationGetPartitionKey(rel);
 	bool		result = true;
 
 	for (int i = 0; key->strategy == PARTITION_STRATEGY_HASH && i < key->partnatts; i++)
-		result &= key->partsupfunc[i].fn_oid < FirstGenbkiObjectId;
+		result &= lookahead_can_hash(key->partsupfunc[i].fn_oid, key->partopcintype[i]);
 
 	relation_close(rel, NoLock);
 	return result;
@@ -393,7 +393,7 @@ lookahead_partition_conditions(Relation rel, const LookaheadValue *columns, Look
 	/* Working out the constraint locks these, which must not be news. */
 	foreach_oid(ancestor, get_partition_ancestors(RelationGetRelid(rel)))
 	{
-		if (!CheckRelationOidLockedByMe(ancestor, AccessShareLock, true) || !has_built_in_hashes(ancestor))
+		if (!CheckRelationOidLockedByMe(ancestor, AccessShareLock, true) || !can_call_hashes(ancestor))
 			return NIL;
 	}
 

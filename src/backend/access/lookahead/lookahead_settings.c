@@ -17,14 +17,16 @@
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type_d.h"
+#include "catalog/pg_type.h"
 #include "lookahead_settings.h"
 #include "miscadmin.h"
 #include "storage/aio.h"
 #include "storage/aio_scan.h"
 #include "utils/guc_hooks.h"
+#include "utils/lsyscache.h"
 #include "utils/spccache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 char	   *io_lookahead;
 bool		debug_io_lookahead = false;
@@ -140,22 +142,55 @@ LookaheadObstacle(int kinds, Relation rel)
 	return obstacle == NULL && rel != NULL ? obstacle_in_relation(rel) : obstacle;
 }
 
-/* May an index's comparison function be called more often than it would be? */
+/* The comparison of an array or a range calls that of its elements or bounds. */
+static bool
+can_compare_parts(Oid type)
+{
+	TypeCacheEntry *entry;
+
+	if (type_is_multirange(type))
+		type = get_multirange_range(type);
+
+	if (type_is_range(type))
+	{
+		entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
+		return lookahead_can_compare(entry->rng_cmp_proc_finfo.fn_oid, entry->rngelemtype->type_id);
+	}
+	if (type_is_array(type))
+	{
+		entry = lookup_type_cache(get_element_type(type), TYPECACHE_CMP_PROC);
+		return lookahead_can_compare(entry->cmp_proc, entry->type_id);
+	}
+	return true;
+}
+
+/* May an index's comparison function be called more often than it would be, for this type? */
 bool
-lookahead_can_call(Oid function)
+lookahead_can_compare(Oid function, Oid type)
 {
 	HeapTuple	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	Form_pg_proc proc;
-	bool		result;
+	bool		is_in_c;
+	Oid			declared;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
 
-	/* Comparing records fails if their columns differ. */
 	proc = (Form_pg_proc) GETSTRUCT(tuple);
-	result = (proc->prolang == INTERNALlanguageId || proc->prolang == ClanguageId) &&
-		proc->pronargs == 2 && proc->proargtypes.values[0] != RECORDOID;
-
+	is_in_c = proc->prolang == INTERNALlanguageId || proc->prolang == ClanguageId;
+	declared = proc->pronargs == 2 ? proc->proargtypes.values[0] : InvalidOid;
 	ReleaseSysCache(tuple);
-	return result;
+
+	/* Comparing records fails if their columns differ. */
+	if (!is_in_c || !OidIsValid(declared) || declared == RECORDOID)
+		return false;
+	return !IsPolymorphicType(declared) || can_compare_parts(getBaseType(type));
+}
+
+/* Likewise for a hash function, which has to be built in and call no other type's. */
+bool
+lookahead_can_hash(Oid function, Oid declared)
+{
+	return OidIsValid(function) && function < FirstGenbkiObjectId && declared != RECORDOID &&
+		(!IsPolymorphicType(declared) || declared == ANYENUMOID);
 }

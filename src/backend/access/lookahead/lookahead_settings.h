@@ -17,6 +17,7 @@
 extern bool lookahead_begin_call(int kinds);
 extern int64 lookahead_waited_for(Relation rel, uint64 since);
 extern bool lookahead_can_read(Relation rel);
-extern bool lookahead_can_call(Oid function);
+extern bool lookahead_can_compare(Oid function, Oid type);
+extern bool lookahead_can_hash(Oid function, Oid declared);
 
 #endif							/* LOOKAHEAD_SETTINGS_H */

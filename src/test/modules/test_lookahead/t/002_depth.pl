@@ -18,6 +18,8 @@ CREATE INDEX ON item USING hash (grp);
 CREATE TABLE common (tags int[]);
 INSERT INTO common SELECT ARRAY[1, 2] FROM generate_series(1, 200000);
 CREATE INDEX ON common USING gin (tags);
+CREATE TABLE phrase (words text[] PRIMARY KEY);
+INSERT INTO phrase SELECT ARRAY[a] FROM word;
 
 CREATE ACCESS METHOD other_heap TYPE TABLE HANDLER heap_tableam_handler;
 CREATE TABLE foreign_table (n int PRIMARY KEY, pad char(900)) USING other_heap WITH (fillfactor = 10);
@@ -45,6 +47,7 @@ my %deep = (
 	'a cursor' => 'DECLARE c CURSOR FOR SELECT pad FROM item ORDER BY n;' . ('FETCH 5 c;' x 20),
 	'leaves' => 'SELECT count(a) FROM word WHERE a < wide(4000)',
 	'leaves of a descending index' => 'SELECT count(b) FROM word WHERE b < wide(4000)',
+	'leaves of an index of arrays' => 'SELECT count(words) FROM phrase WHERE words < ARRAY[wide(4000)]',
 	'a list' => "SELECT count(*) FROM word WHERE a = ANY (ARRAY(SELECT wide(g * 100) FROM $series))",
 	'a skip scan' => 'SELECT count(*) FROM (SELECT FROM word WHERE c > wide(0) AND n + 0 > 0) s',
 	'the index of a bitmap' => "$bitmap SELECT FROM word WHERE a < wide(4000) LIMIT 1",

@@ -1,6 +1,7 @@
 # Copyright (c) 2026, PostgreSQL Global Development Group
 
-# A damaged page is reported only if the statement needs it.
+# Only what the statement needs can raise an error: no other page, and no further
+# call of a user's function.
 
 use strict;
 use warnings FATAL => 'all';
@@ -59,5 +60,30 @@ $node->each_kind_of_io(
 		my $errors = $node->is_invisible($plan . join('', map { "$_ LIMIT 150;" } @queries), "$io: the errors are the usual ones");
 		is(scalar(() = $errors =~ /ERROR:  invalid page/g), scalar @queries, "$io: for each query");
 	});
+
+$node->sql(<<'END');
+CREATE SEQUENCE calls;
+CREATE FUNCTION counted_cmp(a xid, b xid) RETURNS int IMMUTABLE STRICT LANGUAGE plpgsql
+AS $$ BEGIN PERFORM nextval('public.calls'); RETURN a::text::int - b::text::int; END $$;
+CREATE OPERATOR CLASS counted_ops DEFAULT FOR TYPE xid USING btree AS OPERATOR 3 =, FUNCTION 1 counted_cmp(xid, xid);
+CREATE TYPE xidrange AS RANGE (subtype = xid);
+CREATE DOMAIN xids AS xid[];
+CREATE TABLE counted AS
+SELECT x AS plain, ARRAY[x] AS in_array, ARRAY[x]::xids AS in_domain, xidrange(x, NULL) AS in_range,
+	xidmultirange(xidrange(x, NULL)) AS in_multirange, ARRAY[xidrange(x, NULL)] AS in_gin
+FROM generate_series(1, 600) n, LATERAL (SELECT (n % 3)::text::xid) s (x);
+CREATE INDEX ON counted USING gin (in_gin);
+END
+
+foreach my $column (qw(plain in_array in_domain in_range in_multirange in_gin))
+{
+	$node->sql("CREATE INDEX ON counted ($column) WITH (fillfactor = 10, deduplicate_items = off)") if $column ne 'in_gin';
+
+	my $query = "SELECT count(*) FROM counted WHERE $column " . ($column eq 'in_gin' ? '@>' : '=') . " (SELECT $column FROM counted LIMIT 1);";
+
+	like($node->is_invisible("SET enable_seqscan = off; ALTER SEQUENCE calls RESTART; $query SELECT currval('calls');",
+			"a user's comparison function is called as often as ever: $column"),
+		qr/\A200\n\d+\n\z/, "$column: as intended");
+}
 
 done_testing();

@@ -55,6 +55,13 @@ CREATE OPERATOR CLASS loud_ops FOR TYPE int USING hash AS OPERATOR 1 =, FUNCTION
 CREATE TABLE loud (n int PRIMARY KEY) PARTITION BY HASH (n loud_ops);
 CREATE TABLE loud0 PARTITION OF loud FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE loud1 PARTITION OF loud FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE FUNCTION loud_hash(m money, seed bigint) RETURNS bigint IMMUTABLE STRICT RETURN loud_hash(m::numeric::int, seed);
+CREATE FUNCTION plain_hash(m money) RETURNS int IMMUTABLE STRICT RETURN m::numeric::int;
+CREATE OPERATOR CLASS loud_money_ops DEFAULT FOR TYPE money USING hash
+AS OPERATOR 1 =, FUNCTION 1 plain_hash(money), FUNCTION 2 loud_hash(money, bigint);
+CREATE TABLE loud_array (n int, prices money[]) PARTITION BY HASH (prices);
+CREATE TABLE loud_array0 PARTITION OF loud_array FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE INDEX ON loud_array (n);
 
 CREATE TABLE head AS SELECT id FROM parent;
 ALTER TABLE head ADD PRIMARY KEY (id);
@@ -106,6 +113,7 @@ my @steps = (
 	'INSERT INTO t (id, u) SELECT id, u FROM made WHERE id BETWEEN 8990 AND 9010;',
 	'INSERT INTO plain SELECT say(id), say(-id)::text FROM made WHERE id BETWEEN 9990 AND 10010;',
 	'INSERT INTO loud SELECT generate_series(1, 30);',
+	'INSERT INTO loud_array SELECT g, ARRAY[g::money] FROM generate_series(1, 30) g ORDER BY -g;',
 
 	# What look-ahead has opened does not count as in use.
 	'BEGIN; DELETE FROM head WHERE id < 40; ROLLBACK; DELETE FROM head WHERE id < 100;',
