@@ -49,7 +49,7 @@ typedef struct LookaheadEarly
 	/* What comes after those, if known */
 	bool		at_end;
 	ErrorData  *error;
-	bool		error_under_lock;
+	bool		error_needs_abort;
 
 	TupleTableSlot *slot;		/* for handing one on */
 	MinimalTuple in_slot;
@@ -242,19 +242,30 @@ take_rows(LookaheadEarly *early)
 	} while (++taken < MAX_ROWS_AT_ONCE && wants_row(early));
 }
 
-/* Any lock on a page holds off interrupts, until an error has been thrown. */
+/*
+ * An error is being thrown.  Does it interrupt anything that only an abort can undo?
+ *
+ * Any lock on a page holds off interrupts.  And a built-in function can call a
+ * user's, for a domain's check or a cast, which shows by its own context callback.
+ */
 static void
-note_locks(void *early)
+examine_error(void *arg)
 {
-	((LookaheadEarly *) early)->error_under_lock = !INTERRUPTS_CAN_BE_PROCESSED();
+	LookaheadEarly *early = arg;
+	ErrorContextCallback *inner = error_context_stack;
+
+	while (inner->callback == examine_error && inner->arg != early)
+		inner = inner->previous;
+
+	early->error_needs_abort = inner->callback != examine_error || !INTERRUPTS_CAN_BE_PROCESSED();
 }
 
 /*
  * May the error being handled wait until the rows before it have been used?
  *
- * One about a row's values comes from an expression, and only built-in ones are
- * below.  What it interrupted is never resumed, and the transaction cannot outlive
- * it, so whatever that holds is released by the abort as usual.
+ * One about a row's values comes from an expression.  What it interrupted is never
+ * resumed, and the transaction cannot outlive it, so whatever that holds is released
+ * by the abort as usual.
  */
 static bool
 can_put_off_error(LookaheadEarly *early)
@@ -262,7 +273,7 @@ can_put_off_error(LookaheadEarly *early)
 	int			category = ERRCODE_TO_CATEGORY(geterrcode());
 
 	return (category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_CARDINALITY_VIOLATION) &&
-		!early->error_under_lock && !IsInParallelMode();
+		!early->error_needs_abort && !IsInParallelMode();
 }
 
 static void
@@ -270,7 +281,7 @@ take_rows_or_error(LookaheadEarly *early)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ScanDirection direction = early->node->plan->estate->es_direction;
-	ErrorContextCallback callback = {error_context_stack, note_locks, early};
+	ErrorContextCallback callback = {error_context_stack, examine_error, early};
 
 	PG_TRY();
 	{

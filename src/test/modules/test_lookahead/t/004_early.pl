@@ -25,6 +25,9 @@ CREATE FUNCTION say(what text, n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
 AS $$ BEGIN RAISE NOTICE '% %', what, n; RETURN n; END $$;
 CREATE FUNCTION lock_row(int) RETURNS int LANGUAGE sql AS 'SELECT n FROM outside WHERE n = $1 FOR UPDATE';
 CREATE DOMAIN noisy AS int CHECK (say('check', VALUE) > 0);
+CREATE FUNCTION divide(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN 0 / (21 - n); END $$;
+CREATE DOMAIN fragile AS int CHECK (divide(VALUE) = 0);
+CREATE TYPE holder AS (n fragile);
 CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM outside WHERE n % 2 = 0;
 CREATE ROLE reader;
 GRANT SELECT ON outside, inside, barrier TO reader;
@@ -75,8 +78,11 @@ my @cases = (
 		. ') j JOIN generate_series(1, 9) g ON g = n WHERE m > 0', qr/^9$/m ],
 	[ 'an error comes after the rows before it', loop_over($divides, "say('row', m)"), qr/row 20\n.*division by zero/ ],
 	[ 'an error above comes before a later one below', loop_over($divides, '(m + 2147483628)'), qr/out of range/ ],
-	[ 'an error that is caught', 'DO $$ BEGIN PERFORM FROM (' . loop_over($divides) . ' OFFSET 0) s; '
+	[ 'an error that is caught', 'DO $$ BEGIN PERFORM m FROM (' . loop_over($divides) . ' OFFSET 0) s; '
 		. "EXCEPTION WHEN division_by_zero THEN RAISE NOTICE 'caught'; END \$\$; SELECT 1; COMMIT; BEGIN", qr/caught\n1\n\z/ ],
+	[ "an error in a user's function that a built-in one calls", 'DO $$ BEGIN PERFORM m FROM ('
+		. loop_over("SELECT (jsonb_populate_record(NULL::holder, jsonb_build_object('n', n))).n::int FROM outside") . ' OFFSET 0) s; END $$',
+		qr/division by zero/ ],
 	[ 'a sequence', "ALTER SEQUENCE s RESTART;" . loop_over("SELECT nextval('s') AS n $first", "m, nextval('s')"), qr/^79\|80$/m ],
 	[ 'random numbers', 'SELECT setseed(0);' . loop_over("SELECT n, random() $first", 'm, o.random, random()'), qr/^40\|/m ],
 	[ 'a notice', loop_over("SELECT say('outer', n) AS n $first", "say('joined', m)"), qr/joined 39\n.*outer 40/ ],
