@@ -28,6 +28,9 @@ CREATE TABLE link AS SELECT n % 20 AS a, n AS b FROM item;
 ALTER TABLE link ADD PRIMARY KEY (a, b);
 CREATE TABLE hashed WITH (fillfactor = 10) AS TABLE part;
 CREATE INDEX ON hashed USING hash (n);
+SELECT format('CREATE TYPE label AS ENUM (%s)', string_agg(quote_literal(n), ',')) FROM narrow \gexec
+CREATE TABLE labeled WITH (fillfactor = 10) AS SELECT n::text::label AS l, pad FROM part WHERE n <= 100 ORDER BY hashint4(n);
+CREATE INDEX ON labeled USING hash (l);
 CREATE FUNCTION chosen() RETURNS SETOF int ROWS 100 LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE narrow; END';
 END
 
@@ -61,6 +64,7 @@ my %deep = (
 	'a difference' => "SET enable_sort = off; SELECT pad FROM (TABLE narrow EXCEPT SELECT 1) s LEFT JOIN part USING (n)",
 	'JSON_TABLE' => "SELECT pad FROM JSON_TABLE((SELECT jsonb_agg(g) FROM $series), '\$[*]' COLUMNS (n int PATH '\$')) LEFT JOIN part USING (n)",
 	'a hash index' => "SELECT count(pad) FROM $series LEFT JOIN hashed ON n = g",
+	'a hash index of an enum' => 'SELECT count(pad) FROM unnest(enum_range(NULL::label)) g LEFT JOIN labeled ON l = g',
 	'partitions' => 'SELECT count(pad) FROM daily WHERE n = 3',
 	'pruned partitions' => "SELECT count(pad) FROM $series JOIN (SELECT g AS k, g % 2 AS d, g / 5 AS m FROM $series OFFSET 0) s ON k = g JOIN daily ON day = d AND n = m",
 );
